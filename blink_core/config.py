@@ -23,6 +23,7 @@ ONE_OFF_SETTINGS = frozenset({"limit", "limit_per_subject", "skip_broken", "forc
 _OPTIONAL_SETTINGS = frozenset(
     {"fps_tolerance", "person_level", "video_coordinates", "frame_size", "bit_depth", "metadata"}
     | {"labels", "faces", "select_faces", "interval_unit", "interval_label", "relabel", "corrections"}
+    | {"ignore_columns", "time_origin"}
 )
 type Split = Literal["train", "valid", "test"]
 
@@ -122,6 +123,8 @@ class CorpusConfig(BuildSettings, HubSettings, AutomationSettings):
     select_faces: dict[str, tuple[NonNegativeInt, ...]] = {}  # by recording: the tracks that show its one person
     interval_unit: Literal["seconds", "milliseconds", "frames"] | None = None
     interval_label: str | None = None
+    ignore_columns: tuple[str, ...] = ()
+    time_origin: Literal["container", "first_frame"] | None = None
 
     title: str = ""
     credit: str = "not stated"
