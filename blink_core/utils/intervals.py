@@ -1,5 +1,7 @@
 """Operations on sorted arrays of frame numbers."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 
@@ -9,6 +11,14 @@ def find_runs(numbers: np.ndarray, max_gap: int = 1) -> list[tuple[int, int]]:
         return [(number, number) for number in numbers.tolist()]
     breaks = np.flatnonzero(np.diff(numbers) > max_gap)
     return list(zip(numbers[np.r_[0, breaks + 1]].tolist(), numbers[np.r_[breaks, -1]].tolist(), strict=True))
+
+
+def create_range_mask(ranges: Iterable[tuple[int, int]], frame_count: int) -> np.ndarray:
+    """Return, for each of `frame_count` frames, whether it is in one of `ranges`, which include both ends."""
+    mask = np.zeros(frame_count, bool)
+    for first, last in ranges:
+        mask[max(0, first) : max(0, last + 1)] = True
+    return mask
 
 
 def find_indices(frame_numbers: np.ndarray, requested_frames: np.ndarray) -> np.ndarray:

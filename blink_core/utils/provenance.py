@@ -17,6 +17,7 @@ _STAGE_SOURCES = {
         "models/face_*.py",
         "utils/text.py",
         "utils/spreadsheet.py",
+        "utils/workbooks.py",
         "utils/interval_conventions.py",
         "hdf5/series.py",
         "hdf5/ledger.py",
