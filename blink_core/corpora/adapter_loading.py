@@ -13,6 +13,7 @@ from typing import Any, Protocol, runtime_checkable
 from blink_core.config import CorpusConfig
 from blink_core.corpora import adapters
 from blink_core.corpora.annotation import Annotation, Recording
+from blink_core.corpora.intervals.model import IntervalFile
 from blink_core.corpora.tree import Directory
 from blink_core.errors import ConfigError, format_list, suggest_choice
 from blink_core.face_tracks import VideoFaces
@@ -24,7 +25,8 @@ BUILT_IN_ADAPTERS = tuple(module.name for module in pkgutil.iter_modules(adapter
 class Adapter(Protocol):
     """A module with these names.
 
-    It may also define CLIP_FRAMES, if each recording is one window of that length, and
+    It may also define CLIP_FRAMES, if each recording is one window of that length; USUALLY_LACKS, the fields of
+    PROVIDES that only some raw layouts have; and
     `is_irrelevant(relative_path, config)` for unused files that need no warning.
     """
 
@@ -43,11 +45,13 @@ class Adapter(Protocol):
 class TrackingAdapter(Protocol):
     """The further functions of an adapter whose eye positions come from face tracking."""
 
-    def read_labels(self, recording: Recording, config: CorpusConfig, /) -> object:
-        """Raise any error in the labels of `recording`, given `config`, that shows without its video."""
+    def read_labels(self, recording: Recording, config: CorpusConfig, /) -> IntervalFile | None:
+        """Return the labels of `recording`, given `config`, as far as they can be read without its video."""
 
-    def label_faces(self, recording: Recording, config: CorpusConfig, faces: VideoFaces, /) -> Annotation:
-        """Return the annotation of `recording`, given `config` and the `faces` in its video."""
+    def label_faces(
+        self, recording: Recording, config: CorpusConfig, faces: VideoFaces, start_seconds: float, /
+    ) -> Annotation:
+        """Return the annotation of `recording`, given `config`, and its video's `faces` and `start_seconds`."""
 
 
 def get_tracking_adapter(adapter: Adapter) -> TrackingAdapter | None:

@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from blink_core.hdf5.series import LabelReferences
 from blink_core.schema import NO_BLINK
+from blink_core.utils.intervals import create_range_mask, find_runs
 
 MIN_SPAN = 4  # an eye narrower than this, in pixels, is unreadable
 
@@ -118,6 +120,7 @@ class Track:
     metadata: dict[str, np.ndarray | str | int | float] = field(default_factory=dict)
     is_labelled: bool = True  # False if it has eye positions, but nobody has marked its blinks
     labelled_frames: tuple[int, int] | None = None  # the first and last frame that was examined; None for all
+    unlabelled_ranges: tuple[tuple[int, int], ...] = ()  # within `labelled_frames`, what was not examined
 
     def get_annotated_mask(self) -> np.ndarray:
         """Return, for each row, whether it has eye positions."""
@@ -126,7 +129,18 @@ class Track:
     def get_labelled_mask(self) -> np.ndarray:
         """Return, for each row, whether it is known if there is a blink."""
         first, last = self.labelled_frames or (0, np.inf)
-        return (self.frames >= first) & (self.frames <= last) & self.is_labelled
+        mask = (self.frames >= first) & (self.frames <= last) & self.is_labelled
+        if self.unlabelled_ranges:
+            mask &= ~create_range_mask(self.unlabelled_ranges, self.frames.max(initial=0) + 1)[self.frames]
+        return mask
+
+    def list_labelled_ranges(self) -> list[tuple[int, int]] | None:
+        """Return the first and last frame of each run that was examined, or None without `labelled_frames`."""
+        if not self.labelled_frames:
+            return None
+        frame_count = max(0, self.labelled_frames[1] + 1)
+        mask = create_range_mask([self.labelled_frames], frame_count)
+        return find_runs(np.flatnonzero(mask & ~create_range_mask(self.unlabelled_ranges, frame_count)))
 
     def get_blink_ids(self, eye: Eye) -> np.ndarray:
         """Return, for each row, the blink of `eye`, or -1."""
@@ -168,6 +182,7 @@ class Annotation:
     # A message for each invalid row that was skipped. They fail a user's recording; a published corpus tolerates a few.
     invalid_records: tuple[str, ...] = ()
     is_model_labelled: bool = False
+    references: LabelReferences | None = None  # of a plain video's interval file
 
     @property
     def tracks(self) -> list[Track]:

@@ -4,9 +4,10 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from blink_core.corpora import tree
+from blink_core.corpora.adapter_loading import get_tracking_adapter
 from blink_core.corpora.annotation import Recording
 from blink_core.corpora.contract import validate_name
 from blink_core.corpora.corpus import Corpus
@@ -21,6 +22,7 @@ _DOCUMENT_NAMES = ("readme", "licence", "license", "copying", "notice")
 class RawInventory:
     recordings: list[Recording]  # in natural order, with their splits assigned
     unused_files: list[str]  # a message for each directory that has such files
+    unused_paths: list[str] = field(default_factory=list)  # also the documents, which need no warning
 
 
 def list_directories(corpus: Corpus) -> list[tree.Directory]:
@@ -43,7 +45,8 @@ def discover_recordings(corpus: Corpus) -> RawInventory:
     """Return the recordings and unused files of `corpus`. Raise `RawDataError` if it has none, or duplicates."""
     directories = list_directories(corpus)
     recordings = [_assign_split(corpus, found) for found in corpus.load_adapter().find(directories, corpus.config)]
-    unused_files = _list_unused_files(corpus, directories, recordings)
+    unused_names = _find_unused_names(corpus, directories, recordings)
+    unused_files = _describe_unused_files(corpus, unused_names, recordings)
     if not recordings:
         raise _create_no_recordings_error(corpus, directories, unused_files)
     key_counts = Counter(recording.key for recording in recordings)
@@ -55,7 +58,9 @@ def discover_recordings(corpus: Corpus) -> RawInventory:
     if not any(recording.mixed for recording in recordings):  # else the groups are known only after parsing
         corpus.validate_split_groups({recording.group or recording.key for recording in recordings})
     corpus.validate_selected_faces(key_counts)
-    return RawInventory(sorted(recordings, key=lambda found: tree.get_natural_sort_key(found.key)), unused_files)
+    recordings.sort(key=lambda found: tree.get_natural_sort_key(found.key))
+    unused_paths = [f"{path}{os.sep}{name}" for path, names in unused_names.items() for name in names]
+    return RawInventory(recordings, unused_files, unused_paths)
 
 
 def _assign_split(corpus: Corpus, recording: Recording) -> Recording:
@@ -73,20 +78,40 @@ def _assign_split(corpus: Corpus, recording: Recording) -> Recording:
     )
 
 
-def _list_unused_files(corpus: Corpus, directories: list[tree.Directory], recordings: list[Recording]) -> list[str]:
+def _find_unused_names(
+    corpus: Corpus, directories: list[tree.Directory], recordings: list[Recording]
+) -> dict[str, list[str]]:
+    """Return the names of the files that none of `recordings` uses, by the path of each of `directories`."""
     used_paths = {path for recording in recordings for path in recording.files}
-    is_irrelevant, messages = getattr(corpus.load_adapter(), "is_irrelevant", lambda path, config: False), []
-    for directory in directories:
-        if names := [
+    is_irrelevant = getattr(corpus.load_adapter(), "is_irrelevant", lambda path, config: False)
+    return {
+        directory.path: [
             name
             for name in directory.names
             if f"{directory.path}{os.sep}{name}" not in used_paths
-            and not name.lower().endswith(tree.DOCUMENT_SUFFIXES)
-            and name.lower() not in _DOCUMENT_NAMES
             and not is_irrelevant(f"{directory.folded_path}/{tree.fold_case(name)}", corpus.config)
-        ]:
+        ]
+        for directory in directories
+    }
+
+
+def _describe_unused_files(
+    corpus: Corpus, unused_names: dict[str, list[str]], recordings: list[Recording]
+) -> list[str]:
+    # A text file beside an unlabelled video may have been meant as its labels.
+    unlabelled = [r for r in recordings if not r.annotations] if get_tracking_adapter(corpus.load_adapter()) else []
+    label_paths = {f"{os.path.splitext(recording.media[0])[0]}.txt".lower() for recording in unlabelled}
+    messages = []
+    for path, all_names in unused_names.items():
+        names = [
+            name
+            for name in all_names
+            if f"{path}{os.sep}{name}".lower() in label_paths
+            or not (name.lower().endswith(tree.DOCUMENT_SUFFIXES) or name.lower() in _DOCUMENT_NAMES)
+        ]
+        if names:
             has_archive = any(name.lower().endswith(tree.ARCHIVE_SUFFIXES) for name in names)
-            message = f"{corpus.root.relativize_paths(directory.path)}: not built: {format_list(names, 10)}"
+            message = f"{corpus.root.relativize_paths(path)}: not built: {format_list(names, 10)}"
             message += ". Unpack an archive to include it." * has_archive
             messages.append(message.encode(errors="backslashreplace").decode())
     return messages

@@ -26,6 +26,7 @@ _MIN_OVERHANG = 0.1  # of a face box's size
 class RecordingInfo:
     frame_size: tuple[int, int] | None
     fps: float | None
+    start_seconds: float  # see `VideoInfo`
 
 
 def _reject_lfs_pointer(path: str) -> None:
@@ -35,10 +36,12 @@ def _reject_lfs_pointer(path: str) -> None:
                 raise RawDataError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` there.")
 
 
-def parse_annotation(corpus: Corpus, recording: Recording, faces: VideoFaces | None = None) -> Annotation:
+def parse_annotation(
+    corpus: Corpus, recording: Recording, faces: VideoFaces | None = None, start_seconds: float = 0
+) -> Annotation:
     """Return the valid annotation of `recording`. If `corpus` is published, isolated invalid records become notes.
 
-    The annotation of plain video has tracks only if its `faces` are given.
+    The annotation of plain video has tracks only if its `faces` are given, with its `start_seconds`.
     """
     for path in recording.files:
         _reject_lfs_pointer(path)
@@ -48,7 +51,7 @@ def parse_annotation(corpus: Corpus, recording: Recording, faces: VideoFaces | N
     if not (tracking_adapter := get_tracking_adapter(adapter)):
         annotation = adapter.read(recording)
     elif faces:
-        annotation = tracking_adapter.label_faces(recording, corpus.config, faces)
+        annotation = tracking_adapter.label_faces(recording, corpus.config, faces, start_seconds)
     else:
         tracking_adapter.read_labels(recording, corpus.config)
         annotation = adapter.read(recording)
@@ -108,12 +111,14 @@ def _validate_frame_size(corpus: Corpus, shot: Shot, video: Video, size: tuple[i
 def probe_recording(corpus: Corpus, annotation: Annotation) -> RecordingInfo:
     """Return the size and true rate of the video of `annotation` in `corpus`. Raise `MediaError` on a mismatch."""
     frame_size, fps = None, annotation.fps
+    start_seconds = 0.0
     for shot in annotation.shots:
         if isinstance(shot.source, Video):
             info = probe_video(shot.source.path, get_decode_options(corpus, shot.source))
             _validate_frame_size(corpus, shot, shot.source, info.size)
             frame_size, fps = info.size, fps or info.fps
-    return RecordingInfo(frame_size, fps)
+            start_seconds = info.start_seconds
+    return RecordingInfo(frame_size, fps, start_seconds)
 
 
 def validate_frame_rate(corpus: Corpus, recording: Recording, measured_fps: float | None, fps: float | None) -> None:

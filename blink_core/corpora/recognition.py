@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from blink_core.config import CorpusConfig
 from blink_core.corpora.adapter_loading import load_adapter
 from blink_core.corpora.annotation import Recording
+from blink_core.corpora.tag_files import lacks_coordinates
 from blink_core.corpora.tree import ARCHIVE_SUFFIXES, Directory
 from blink_core.errors import BlinkError, RawDataError, format_list
 from blink_core.schema import EYE_FEATURE
@@ -29,9 +31,10 @@ class RecognizedLayout:
     recordings: list[Recording]
     has_descriptors: bool
 
-    def count_files(self) -> int:
-        """Return the number of files in the complete recordings."""
-        return sum(len(recording.files) for recording in self.recordings if recording.media and not recording.problem)
+    def count_files(self, skipped_paths: Container[str] = ()) -> int:
+        """Return the number of files in the complete recordings, without `skipped_paths`."""
+        complete = (recording for recording in self.recordings if recording.media and not recording.problem)
+        return sum(path not in skipped_paths for recording in complete for path in recording.files)
 
 
 def _describe_files(directories: Sequence[Directory]) -> str:
@@ -43,6 +46,21 @@ def _describe_files(directories: Sequence[Directory]) -> str:
     example = next("/".join([*directory.parts, directory.names[0]]) for directory in directories if directory.names)
     hint = " Unpack the archives first." * any(suffix in ARCHIVE_SUFFIXES for suffix in suffixes)
     return f"It has these files: {counts}; for example {example}.{hint}"
+
+
+def _choose_general_layout(layouts: list[RecognizedLayout]) -> RecognizedLayout:
+    """Return the one of `layouts` that uses the most files. A `.tag` file is for `tag` if it has coordinates."""
+    tag_paths = {
+        path
+        for layout in layouts
+        for recording in layout.recordings
+        for path in recording.annotations
+        if path.lower().endswith(".tag")
+    }
+    with suppress(BlinkError, OSError):  # the build names the invalid file
+        if any(map(lacks_coordinates, tag_paths)):
+            return next(layout for layout in layouts if layout.settings["adapter"] == "videos")
+    return max(layouts, key=lambda item: item.count_files(tag_paths if item.settings["adapter"] == "videos" else ()))
 
 
 def recognize_layout(name: str, directories: Sequence[Directory]) -> RecognizedLayout:
@@ -64,7 +82,7 @@ def recognize_layout(name: str, directories: Sequence[Directory]) -> RecognizedL
         if settings in _SPECIFIC_LAYOUTS and layout.count_files():
             break
     else:
-        layout = max(layouts, key=RecognizedLayout.count_files)
+        layout = _choose_general_layout(layouts)
     if not layout.count_files():
         errors += [f"\n{recording.problem}" for recording in layouts[-1].recordings[:3] if recording.problem]
         raise RawDataError(

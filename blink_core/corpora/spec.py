@@ -50,6 +50,8 @@ def derive_spec(corpus: Corpus, recordings: Sequence[Recording] = ()) -> Dataset
     config, adapter = corpus.config, corpus.load_adapter()
     fps = _measure_corpus_fps(corpus, recordings) if needs_measured_fps(corpus) else config.fps
     provided = frozenset(adapter.PROVIDES).difference(*{recording.lacks for recording in recordings})
+    if not recordings:
+        provided = provided.difference(getattr(adapter, "USUALLY_LACKS", ()))
     signals = {s.EYE_BLUR, s.EYE_EXPOSURE, *provided}
     if s.EYE_FEATURE in provided and config.features and config.feature_dim and fps:
         signals.add(s.EYE_CONTOUR_FIT)

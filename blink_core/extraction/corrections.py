@@ -1,5 +1,6 @@
 """Applies a corpus's label shifts, exclusions and relabelling to a track, in that order. No pixels change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from blink_core.config import CorpusConfig
 from blink_core.corpora.annotation import Track, WholeImage
 from blink_core.corrections import Correction, Exclusion, FrameCorrection, LabelShift, Relabel
+from blink_core.errors import ConfigError
 from blink_core.extraction.relabelling import create_correction_error, describe_correction, find_rows, relabel_track
 from blink_core.schema import BLINK_CATEGORY, LEFT, NO_BLINK, NO_CATEGORY, RIGHT
 from blink_core.utils.intervals import find_indices
@@ -42,6 +44,7 @@ def _shift_labels(track: Track, offset: int) -> Track:
     return replace(
         track,
         labelled_frames=labelled and (labelled[0] + offset, labelled[1] + offset),
+        unlabelled_ranges=tuple((first + offset, last + offset) for first, last in track.unlabelled_ranges),
         eyes=tuple(eyes),
         blink_ids=shift_column(track.blink_ids, NO_BLINK),
         blinks=tuple(blinks),
@@ -75,6 +78,23 @@ def _validate_target(track: Track, correction: FrameCorrection, is_complete: boo
         is_matched = frames[0] <= track.frames[-1] + 1 and frames[1] >= track.frames[0] - 1
     if not is_matched:
         raise create_correction_error(correction, f"{track.video_id} has no such annotated frame")
+
+
+def validate_recording_exclusions(tracks: Sequence[Track], recording_key: str, config: CorpusConfig) -> None:
+    """Raise `ConfigError` if an exclusion in `config` names `recording_key`, and matches none of its `tracks`."""
+    is_limited = any(track.blink_ids is None for track in tracks) and (config.limit or config.limit_per_subject)
+    if is_limited or any(track.video_id == recording_key for track in tracks):
+        return
+    for exclusion in config.find_corrections(Exclusion, [recording_key]):
+        errors = []
+        for track in tracks:
+            try:
+                _validate_target(track, exclusion, is_complete=True)
+                break
+            except ConfigError as error:
+                errors.append(error)
+        if errors and len(errors) == len(tracks):
+            raise errors[0]
 
 
 def apply_corrections(track: Track, recording_key: str, config: CorpusConfig) -> CorrectedTrack:

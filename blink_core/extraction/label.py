@@ -11,7 +11,12 @@ from blink_core.corpora.corpus import Corpus
 from blink_core.corpora.spec import get_diagnostics
 from blink_core.corpora.tree import find_raw_directories
 from blink_core.extraction.accounting import UndecodableCounter, create_blink_entries, find_frozen_ranges
-from blink_core.extraction.corrections import CorrectedTrack, apply_corrections, describe_corrections
+from blink_core.extraction.corrections import (
+    CorrectedTrack,
+    apply_corrections,
+    describe_corrections,
+    validate_recording_exclusions,
+)
 from blink_core.extraction.crops import ShotCrops
 from blink_core.extraction.series import SeriesFactory
 from blink_core.extraction.task import ExtractionTask
@@ -55,9 +60,9 @@ def _add_track_entry(task: ExtractionTask, series: RecordingSeries, face: _Face)
     group, split = task.corpus.assign_track(task.recording, track)
     has_blinks = task.spec.has_blink_presence
     blinks = create_blink_entries(face.corrected, face.readable, face.frame_count) if has_blinks else []
-    series.tracks.setdefault(split, []).append(
-        TrackEntry(track.video_id, group, blinks=blinks, unlabelled=not track.is_labelled)
-    )
+    entry = TrackEntry(track.video_id, group, blinks=blinks, unlabelled=not track.is_labelled)
+    entry.labelled_ranges = track.list_labelled_ranges()
+    series.tracks.setdefault(split, []).append(entry)
 
 
 def create_excluded_series(task: ExtractionTask, annotation: Annotation) -> RecordingSeries:
@@ -75,6 +80,7 @@ def create_series(
 ) -> RecordingSeries:
     """Return the series of `task`, from its `annotation`, the entry at `crops_path` and each track's `descriptors`."""
     corpus, recording = task.corpus, task.recording
+    validate_recording_exclusions(annotation.tracks, recording.key, corpus.config)
     entry = RecordingEntry(recording.key, "built", fps=annotation.fps, anonymous=recording.anonymous)
     entry.model_labelled = annotation.is_model_labelled
     series, counter = RecordingSeries(entry, crops_path.name), UndecodableCounter(recording)

@@ -40,6 +40,7 @@ class _ParsedRecording:
     stamps: list[FileStamp]  # of the recording's files, before they were read
     is_limited: bool
     frame_size: tuple[int, int] | None
+    start_seconds: float
     tracks_name: str = ""
 
 
@@ -78,7 +79,8 @@ def parse_recording(task: ExtractionTask) -> ExtractionResult | None:
     validate_frame_rate(corpus, recording, info.fps, task.spec.fps)
     limited = _apply_limit(task, annotation)
     is_limited = len(limited.shots) < len(annotation.shots)
-    save_entry(task.annotation_path, _ParsedRecording(tag_value(limited), stamps, is_limited, info.frame_size))
+    parsed = _ParsedRecording(tag_value(limited), stamps, is_limited, info.frame_size, info.start_seconds)
+    save_entry(task.annotation_path, parsed)
     return None
 
 
@@ -101,7 +103,7 @@ def localize_recording(task: ExtractionTask, models: tuple[bytes, ...]) -> bool:
     _require_unmodified(task, parsed)
     if not cached_faces:
         save_entry(path, faces)
-    annotation = tag_value(parse_annotation(task.corpus, recording, faces))
+    annotation = tag_value(parse_annotation(task.corpus, recording, faces, parsed.start_seconds))
     save_entry(task.annotation_path, replace(parsed, annotation=annotation, tracks_name=path.name))
     return not cached_faces
 
@@ -135,5 +137,13 @@ def extract_recording(task: ExtractionTask, infer: InferenceFunction | None, ver
             save_entry(cache.get_entry_path("descriptors", descriptors_name), descriptors := new_descriptors)
     series = create_series(task, annotation, crops_path, descriptors)
     series.entry.media = hash_values(sorted(digests[path] for path in recording.media))
-    summary = SeriesSummary(crops_path.name, descriptors_name, parsed.is_limited, parsed.frame_size, parsed.tracks_name)
+    series.entry.start_seconds = parsed.start_seconds
+    summary = SeriesSummary(
+        crops_name=crops_path.name,
+        descriptors_name=descriptors_name,
+        is_limited=parsed.is_limited,
+        frame_size=parsed.frame_size,
+        tracks_name=parsed.tracks_name,
+        references=annotation.references,
+    )
     return replace(_save_series(task, inputs_digest, series, summary), is_decoded=is_decoded)

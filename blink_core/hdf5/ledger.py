@@ -30,6 +30,7 @@ class TrackEntry(Struct, omit_defaults=True):
     blinks: list[BlinkEntry] = []
     unlabelled: bool = False  # nobody has marked its blinks, so its targets are masked
     unlabelled_frames: int = 0  # readable, but with blink_presence masked; summed over the eyes
+    labelled_ranges: list[tuple[int, int]] | None = None  # of plain video, with or without a face
 
 
 class RecordingEntry(Struct, omit_defaults=True):
@@ -48,6 +49,7 @@ class RecordingEntry(Struct, omit_defaults=True):
     corrected_frames: int = 0  # annotated frames that corrections removed
     anonymous: bool = False  # the person is unknown, so the split group is only the recording
     model_labelled: bool = False
+    start_seconds: float = 0  # when a player shows the first frame, from the container's start
 
 
 type Ledger = list[RecordingEntry]

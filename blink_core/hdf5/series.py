@@ -46,6 +46,15 @@ class RecordingSeries:
 
 
 @dataclass(frozen=True)
+class LabelReferences:
+    """What a recording's interval file refers to. Validating that takes the other recordings."""
+
+    media_names: tuple[str, ...]
+    matched_settings: tuple[str, ...]
+    is_export: bool
+
+
+@dataclass(frozen=True)
 class SeriesSummary:
     """The index of a `series` cache entry."""
 
@@ -54,3 +63,4 @@ class SeriesSummary:
     is_limited: bool = False
     frame_size: tuple[int, int] | None = None  # of its video
     tracks_name: str = ""
+    references: LabelReferences | None = None

@@ -18,12 +18,14 @@ from blink_core.media.packet_loss import REORDER_DEPTH, PacketLoss, create_numbe
 
 _PROBED_PACKETS = 300
 _MAX_THREADS = 8
+_MIN_START_SECONDS = 0.0005  # less is rounding
 
 
 @dataclass(frozen=True)
 class VideoInfo:
     size: tuple[int, int]  # width and height, in the annotation's coordinate system
     fps: float | None  # measured from the first timestamps
+    start_seconds: float  # when a player shows the first frame, from the container's start
 
 
 def _decode_frames(
@@ -81,17 +83,47 @@ def _decode_in_threads(
         raise ThreadedDecodingError from None
 
 
+def _read_packet_times(
+    container: av.container.InputContainer, stream: av.VideoStream, max_count: int | None
+) -> np.ndarray:
+    """Return the sorted times, in seconds, of the first `max_count` packets of `stream` that are shown."""
+    if not has_timestamps(container):
+        return np.empty(0)
+    is_avi = container.format.name == "avi"  # it stores no presentation times
+    packets = islice((packet for packet in read_packets(container, stream) if not packet.is_discard), max_count)
+    times = [packet.dts if is_avi else packet.pts for packet in packets]
+    return np.unique([time for time in times if time is not None]) * float(stream.time_base or 0)
+
+
 def probe_video(path: str, options: DecodeOptions) -> VideoInfo:
-    """Return the frame size and rate of the video at `path`. Raise `MediaError` if `options` leave it ambiguous."""
+    """Return the size and timing of the video at `path`. Raise `MediaError` if `options` leave it ambiguous."""
     with open_video(path) as (container, stream):
-        if (frame := next(filter(None, _decode_frames(container, stream, PacketLoss())), None)) is None:
+        frames = enumerate(_decode_frames(container, stream, PacketLoss()))
+        number, frame = next((item for item in frames if item[1]), (0, None))
+        if frame is None:
             raise MediaError(f"{path} has no decodable frame. Copy it again.")
         size = FrameConverter(path, stream, frame, options).size
+        frame_seconds = None if container.format.name == "avi" or frame.pts is None else frame.time
     with open_video(path) as (container, stream):
-        is_avi = container.format.name == "avi"  # it stores no presentation times
-        packets = islice(read_packets(container, stream), _PROBED_PACKETS if has_timestamps(container) else 0)
-        times = np.unique([time for packet in packets if (time := packet.dts if is_avi else packet.pts) is not None])
-        return VideoInfo(size, estimate_frame_rate(np.arange(len(times)), times * float(stream.time_base or 0)))
+        times = _read_packet_times(container, stream, _PROBED_PACKETS)
+        origin = max(0, container.start_time or 0) / av.time_base  # an audio codec's priming has negative times
+    fps = estimate_frame_rate(np.arange(len(times)), times)
+    if not fps:
+        return VideoInfo(size, None, 0)
+    # Packets before the first key frame may give no frame, as in a cut transport stream.
+    first_seconds = times[0] if frame_seconds is None else frame_seconds - number / fps
+    start_seconds = round(float(first_seconds) - origin, 6)
+    return VideoInfo(size, fps, start_seconds if start_seconds >= _MIN_START_SECONDS else 0)
+
+
+def estimate_frame_edges(path: str) -> np.ndarray:
+    """Return `compute_frame_edges` of the video at `path` from its packets, or nothing if they lack times.
+
+    This decodes nothing, so it may differ from `VideoReader` for a corrupt video.
+    """
+    with open_video(path) as (container, stream):
+        is_program_stream = container.format.name == "mpeg"  # it has times for only some frames
+        return compute_frame_edges(np.empty(0) if is_program_stream else _read_packet_times(container, stream, None))
 
 
 class VideoReader:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from blink_core.cache.entries import CorruptCacheEntryError
 from blink_core.cache.store import Cache, get_cache
+from blink_core.corpora.intervals.references import find_reference_problems
 from blink_core.corpora.spec import get_diagnostics
+from blink_core.errors import AnnotationError
 from blink_core.execution.batches import start_threads, track_progress
 from blink_core.execution.executors import Executors
 from blink_core.extraction.task import ExtractionResult
@@ -78,12 +80,22 @@ def _write_and_scan_split(task: SplitTask, executors: Executors) -> SplitFile:
     return split_file
 
 
+def _validate_label_references(plan: BuildPlan, results: Sequence[ExtractionResult]) -> None:
+    references = {r.key: r.summary.references for r in results if r.summary and r.summary.references}
+    if not references:
+        return
+    is_complete = not plan.is_limited and not any(result.error for result in results)
+    if problems := find_reference_problems(plan.corpus.config, plan.recordings, references, is_complete):
+        raise AnnotationError("\n".join([*problems, "The corpus file is unchanged."]))
+
+
 def write_splits(
     plan: BuildPlan, results: Sequence[ExtractionResult], executors: Executors, splits: Sequence[str] = SUBSETS
 ) -> dict[str, SplitFile]:
     """Write and scan the files of `splits` on `executors`, from the extraction `results` of all of `plan`."""
     if not plan.corpus.config.skip_broken:
         raise_for_failed_recordings(plan.corpus.name, results)
+    _validate_label_references(plan, results)
     tasks = _create_split_tasks(plan, results, splits)
 
     def run_tasks() -> dict[str, SplitFile]:

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pympi import Eaf
 
-from blink_core.corpora.intervals.reading import read_intervals
 from blink_core.errors import CorpusFileError
 from blink_core.export.csv_format import format_interval_csv
 from blink_core.export.elan_format import format_elan
 from blink_core.export.recordings import ExportedBlink, ExportedRecording
-from tests.support.intervals import place_file, write_text
+from blink_core.utils.intervals import find_runs
+from tests.support.intervals import find_labelled_ranges, place_file, read_file, write_text
 
 FRAME_COUNT = 12
 frame_numbers = st.integers(0, FRAME_COUNT - 1)
@@ -31,6 +31,11 @@ def list_blinks_by_frame(blinks):
     return [[blink for blink in blinks if blink[0] <= frame <= blink[1]] for frame in range(FRAME_COUNT)]
 
 
+def list_ranges(frames, blinks):
+    frames = frames.union(*(range(blink.first, blink.last + 1) for blink in blinks))
+    return find_runs(np.array(sorted(frames)))
+
+
 @pytest.mark.parametrize(("name", "format_file"), [("a.csv", format_interval_csv), ("a.eaf", format_elan)])
 @settings(max_examples=60)
 @given(
@@ -39,19 +44,22 @@ def list_blinks_by_frame(blinks):
     | st.fixed_dictionaries({None: blink_lists}),
     st.booleans(),
     st.sampled_from([None, "closure"]),
-    st.sampled_from([None, (0, FRAME_COUNT - 1)]),
+    st.none() | st.sets(frame_numbers, min_size=1),
+    st.sampled_from([0, 0.013, 0.8]),
 )
 def test_import_of_export_gives_same_blinks(
-    tmp_path_factory, name, format_file, durations, blinks, is_model, label, labelled_frames
+    tmp_path_factory, name, format_file, durations, blinks, is_model, label, labelled_frames, start_seconds
 ):
     edges = np.cumsum([0, *durations])
-    text = format_file(ExportedRecording("a", "a & b.mp4", blinks, edges, 25, is_model, labelled_frames))
+    ranges = labelled_frames and {person: list_ranges(labelled_frames, items) for person, items in blinks.items()}
+    text = format_file(ExportedRecording("a", "a & b.mp4", blinks, edges, 25, is_model, ranges, start_seconds))
     path = write_text(tmp_path_factory.getbasetemp() / name, text)
-    file, placed = read_intervals(str(path), "seconds", label), place_file(path, "seconds", label, edges)
+    file, placed = read_file(path, "seconds", label), place_file(path, "seconds", label, edges, start_seconds)
     assert (set(file.people), file.is_model_labelled) == (set(blinks) - {None}, is_model)
-    assert file.labelled_frames == labelled_frames
     assert len(placed) == sum(map(len, blinks.values()))
     for person, expected in blinks.items():
+        expected_ranges = ranges[person] if ranges else [(0, FRAME_COUNT - 1)]
+        assert find_labelled_ranges(path, person, edges, start_seconds) == expected_ranges
         assert list_blinks_by_frame([item[:3] for item in placed if item[3] == person]) == list_blinks_by_frame(
             [(blink.first, blink.last, blink.eye) for blink in expected]
         )

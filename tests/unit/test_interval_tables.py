@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from blink_core.corpora.intervals.reading import read_intervals
 from blink_core.errors import AnnotationError
-from tests.support.intervals import find_bounds, place_file, write_text
+from tests.support.intervals import find_bounds, place_file, read_file, write_text
 from tests.support.project import get_shared_data
 
 AGGREGATED_HEADER = "Observation id,Time offset (s),Media duration (s),Subject,Behavior,Modifier #1,Behavior type,"
@@ -68,13 +67,16 @@ def test_table_forms_give_same_frames(write_table, text, unit):
         ("start_frame,end_frame,label\n1,2,blink\n4,5,half blink", "also 'half blink'. Set interval_label"),
         (
             "start_frame,end_frame,labelled_from_frame,labelled_to_frame\n1,2,0,9\n8,10,,",
-            "line 3.*outside frames 0 to 9",
+            "line 3.*frames 8 to 10, is outside",
         ),
         (
             "start_frame,end_frame,labelled_from_frame,labelled_to_frame\n1,2,0,9\n4,5,0,8",
-            "line 3.*differ between rows",
+            "line 2.*0 to 9, overlap frames 0 to 8",
         ),
-        ("start_frame,end_frame,task\n1,2,blink\n4,5,rest", "task has the values 'blink', 'rest'. Set interval_label"),
+        (
+            "start_frame,end_frame,task\n1,2,blink\n4,5,rest",
+            "'task' has the values 'blink', 'rest'. Set interval_label",
+        ),
         ("start_frame,end_frame,label\n1,2,blink\n4,5,blnik", "also 'blnik'"),
         ("start_frame,end_frame,type\n1,2,saccade", "no type 'blink', only 'saccade'"),
         ("start_frame,end_frame,label\n1,2,1\n4,5,0", "only '1', '0'. Set interval_label"),
@@ -116,7 +118,7 @@ def test_header_without_rows_means_no_blinks(write_table):
 def test_eyes_and_people_are_read(write_table):
     path = write_table("start_frame,end_frame,Eye,Person\n9,9,L,0.0\n1,2,right eye,Ann\nnone,none,,2\n4,5,both,\n")
     assert place_file(path) == [(9, 9, "left", "0"), (1, 2, "right", "Ann"), (4, 5, None, None)]
-    assert set(read_intervals(str(path), None, None).people) == {"0", "Ann", "2"}
+    assert set(read_file(path).people) == {"0", "Ann", "2"}
 
 
 def test_interval_label_selects_several_labels_with_their_sides(write_table):
@@ -127,7 +129,7 @@ def test_interval_label_selects_several_labels_with_their_sides(write_table):
 @pytest.mark.parametrize(("cells", "expected"), [("", True), ("1,2,TRUE\n4,5,", True), ("1,2,no", False)])
 def test_model_labelled_column_sets_mark(write_table, cells, expected):
     path = write_table(f"start_frame,end_frame,model_labelled\n{cells}")
-    assert read_intervals(str(path), None, None).is_model_labelled is expected
+    assert read_file(path).is_model_labelled is expected
 
 
 @pytest.mark.parametrize(
@@ -177,6 +179,50 @@ def test_boris_tabular_pairs_rows_by_subject(write_table, status_column):
     assert place_file(path) == [(25, 49, None, "a"), (30, 34, None, "b")]
 
 
+OLD_HEADER = (
+    "Observation id,Observation date,FPS (frame/s),Behavior,Start (s),Stop (s),Media file name,Image index start\n"
+)
+SOURCE_HEADER = "Observation id,Source,Time offset (s),Behavior,Start (s),Stop (s),Media file name\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{OLD_HEADER}o,2023,25,blink,6.72,7.08,take1.mp4,168",
+        f"{SOURCE_HEADER}o,player #1:take1.mp4|player #2:side.mp4,0,blink,6.72,7.08,take1.mp4",
+        f"{AGGREGATED_HEADER}o,6,12,,yawn,,STATE,7,8,1,take1.mp4\no,6,12,,blink,,STATE,12.72,13.08,0.36,Not found",
+    ],
+)
+def test_boris_export_with_known_offset_is_read(write_table, text):
+    assert find_bounds(write_table(text)) == [(168, 176)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{OLD_HEADER}o,2023,25,blink,7.72,8.08,take1.mp4,168", "has a time offset"),
+        (f"{OLD_HEADER}o,2023,25,blink,1,2,take1.mp4,NA\no,2023,25,yawn,13,14,Not found,NA", "has a time offset"),
+        (f"{SOURCE_HEADER}o,player #1:side.mp4|player #2:take1.mp4,0,blink,1,2,side.mp4", "those of player 1"),
+        (f"Player #1,side.mp4\nPlayer #2,take1.mp4\n{TABULAR_HEADER}1,a,blink,POINT", "those of player 1"),
+        (f"{OLD_HEADER}o,2023,NA,blink,1,2,LIVE,NA", "is live"),
+    ],
+)
+def test_boris_export_with_omitted_offset_is_refused(write_table, text, message):
+    with pytest.raises(AnnotationError, match=message):
+        find_bounds(write_table(text), time_origin="container")
+
+
+def test_table_with_times_needs_origin_if_picture_starts_late(write_table):
+    path = write_table("start_s,end_s\n6.72,7.08")
+    with pytest.raises(AnnotationError, match=r"starts 0\.800 seconds after.*Set time_origin"):
+        find_bounds(path, start_seconds=0.8)
+    assert find_bounds(path, start_seconds=0.8, time_origin="container") == [(148, 156)]
+    assert find_bounds(path, start_seconds=0.8, time_origin="first_frame") == [(168, 176)]
+    for seconds in (6.72, 7.52):
+        path = write_table(f"start_frame,end_frame,start_s,duration_s\n168,176,{seconds},0.36")
+        assert find_bounds(path, start_seconds=0.8) == [(168, 176)]
+
+
 def test_real_boris_exports_give_their_intervals():
     edges = np.arange(13_499) / 25
     assert place_file(get_shared_data("intervals/boris-tabular.csv"), label="s", edges=edges) == [
@@ -186,10 +232,12 @@ def test_real_boris_exports_give_their_intervals():
         (961, 1151, None, "subject2"),
     ]
     path = get_shared_data("intervals/boris-aggregated.tsv")
-    bounds = find_bounds(path, label="s", edges=edges)
+    with pytest.raises(AnnotationError, match="omits the observation's time offset"):
+        find_bounds(path, label="s", edges=edges)
+    bounds = find_bounds(path, label="s", edges=edges, time_origin="container")
     assert len(bounds) == path.read_text().count("\tSTATE\t") and bounds[0] == (45, 202)
     with pytest.raises(AnnotationError, match=r"several media files of 539\.920"):
-        find_bounds(path, label="s", edges=edges[:9000])
+        find_bounds(path, label="s", edges=edges[:9000], time_origin="container")
 
 
 def test_real_blink_list_gives_published_counts():

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from pympi import Eaf
 
-from blink_core.corpora.intervals.reading import read_intervals
+from blink_core import limits
 from blink_core.errors import AnnotationError
-from tests.support.intervals import EDGES, find_bounds, place_file, write_text
+from tests.support.intervals import EDGES, find_bounds, find_labelled_ranges, place_file, read_file, write_text
 from tests.support.project import get_shared_data
 
 BLINK_MS = (6720, 7080)
@@ -41,6 +41,10 @@ def write_elan(tmp_path):
         ({"eyes": [(0, 900, "squint"), (*BLINK_MS, "blink")]}, None, None, None),
         ({"blink": [(0, 900, "no blink"), (*BLINK_MS, "blink")]}, None, None, None),
         ({"blink": [(0, 900, "open"), (*BLINK_MS, "closed")]}, "closed", None, None),
+        ({"blink": [(0, 900, "open"), (*BLINK_MS, "closed")]}, None, None, None),
+        ({"blink": [(0, 900, "no"), (*BLINK_MS, "left")]}, None, "left", None),
+        ({"blink": [(0, 900, "0"), (*BLINK_MS, "1")]}, None, None, None),
+        ({"eyes": [(0, 900, "1"), (*BLINK_MS, "2")], "gaze": [(0, 900, "2")]}, "eyes=2", None, None),
         ({"blink@A": [(0, 900, "")], "blink@B": [(*BLINK_MS, "")]}, "blink@B", None, "B"),
     ],
 )
@@ -56,7 +60,7 @@ def test_elan_adds_time_origin_of_its_video(write_elan):
 
 
 def test_empty_elan_tier_means_no_blinks_for_its_person(write_elan):
-    file = read_intervals(str(write_elan({"blink@person1": [], "speech": [(0, 900, "hello")]})), None, None)
+    file = read_file(write_elan({"blink@person1": [], "speech": [(0, 900, "hello")]}))
     assert (file.intervals, file.people) == ((), ("person1",))
 
 
@@ -67,9 +71,9 @@ def test_empty_elan_tier_means_no_blinks_for_its_person(write_elan):
         ({"Lidschlag": [(*BLINK_MS, "")]}, "'Lidschlag'.*Set interval_label"),
         ({"blink": [], "blink rater 2": [(*BLINK_MS, "")]}, "also 'blink rater 2'"),
         ({"blink": [], "eyes": [(*BLINK_MS, "blink")]}, "as values in the tier 'eyes'"),
-        ({"blink": [(0, 900, "open"), (*BLINK_MS, "closed")]}, "'open' does not mean a blink"),
-        ({"blink": [(0, 900, "no"), (1000, 1100, "left"), (*BLINK_MS, "blink")]}, "'no' does not mean a blink"),
-        ({"blink": [(0, 900, "0"), (*BLINK_MS, "1")]}, "'0' does not mean a blink"),
+        ({"blink": [(0, 900, "open"), (*BLINK_MS, "zu")]}, "has the values 'open', 'zu'"),
+        ({"blink": [(0, 900, "saccade"), (*BLINK_MS, "")]}, "has the values '', 'saccade'"),
+        ({"blink": [(*BLINK_MS, "f")]}, "has the values 'f'"),
         ({"blink": [(11_000, 13_000, "")]}, "tier 'blink', annotation 1.*13000 milliseconds.*12.000 seconds"),
     ],
 )
@@ -94,13 +98,76 @@ def test_corrupt_elan_file_is_refused(write_elan, old, new, message):
         place_file(write_text(path, path.read_text().replace(old, new)))
 
 
+def format_reference_tier(name, *references):
+    annotations = "".join(
+        f'<ANNOTATION><REF_ANNOTATION ANNOTATION_ID="{own_id}" ANNOTATION_REF="{parent_id}">'
+        f"<ANNOTATION_VALUE>{value}</ANNOTATION_VALUE></REF_ANNOTATION></ANNOTATION>"
+        for own_id, parent_id, value in references
+    )
+    return f'<TIER TIER_ID="{name}" PARENT_REF="blink" LINGUISTIC_TYPE_REF="lt">{annotations}</TIER>'
+
+
+def write_minimal_elan(directory, tiers="", header=""):
+    """Write what the schema allows and pympi rejects: a licence without an address, no xsi, and ids without digits."""
+    text = f"""<ANNOTATION_DOCUMENT AUTHOR="" DATE="2027-01-08T00:00:00Z" VERSION="3.0"><LICENSE>CC0</LICENSE>
+    <HEADER>{header}</HEADER><TIME_ORDER><TIME_SLOT TIME_SLOT_ID="from" TIME_VALUE="6720"/>
+    <TIME_SLOT TIME_SLOT_ID="to" TIME_VALUE="7080"/></TIME_ORDER>{tiers}<TIER TIER_ID="blink" LINGUISTIC_TYPE_REF="lt">
+    <ANNOTATION><ALIGNABLE_ANNOTATION ANNOTATION_ID="a" TIME_SLOT_REF1="from" TIME_SLOT_REF2="to"><ANNOTATION_VALUE/>
+    </ALIGNABLE_ANNOTATION></ANNOTATION></TIER></ANNOTATION_DOCUMENT>"""
+    return write_text(directory / "take1.eaf", text)
+
+
+def test_schema_valid_elan_file_is_read_with_its_dependent_tiers(tmp_path):
+    tiers = format_reference_tier("eye", ("c", "b", "left")) + format_reference_tier("blink type", ("b", "a", "full"))
+    assert place_file(write_minimal_elan(tmp_path, tiers)) == [(168, 176, "left", None)]
+
+
+@pytest.mark.parametrize(
+    ("references", "message"),
+    [([("b", "c", ""), ("c", "b", "")], "refers to itself"), ([("b", "z", "")], "missing"), ([("a", "z", "")], "two")],
+)
+def test_invalid_elan_reference_is_refused(tmp_path, references, message):
+    with pytest.raises(AnnotationError, match=message):
+        read_file(write_minimal_elan(tmp_path, format_reference_tier("type", *references)))
+
+
+def test_earlier_elan_export_keeps_its_range_and_needs_origin_for_late_picture(tmp_path):
+    properties = {"blink-assets": "export", "labelled_from_frame": 10, "labelled_to_frame": 199}
+    path = write_minimal_elan(
+        tmp_path, header="".join(f'<PROPERTY NAME="{k}">{v}</PROPERTY>' for k, v in properties.items())
+    )
+    assert find_labelled_ranges(path) == [(10, 199)]
+    with pytest.raises(AnnotationError, match="Set time_origin"):
+        find_bounds(path, start_seconds=0.8)
+    assert find_bounds(path, start_seconds=0.8, time_origin="first_frame") == [(168, 176)]
+
+
+def test_elan_counts_from_container_and_never_showed_frames_before_its_origin(write_elan):
+    path = write_elan({"blink": [(4720, 5080, "")]}, [("take1.mp4", 2000)])
+    assert find_labelled_ranges(path) == [(50, 299)]
+    assert find_bounds(path, start_seconds=0.8) == [(148, 156)]
+    assert find_labelled_ranges(path, start_seconds=0.8) == [(30, 299)]
+    with pytest.raises(AnnotationError, match="ends before the picture starts"):
+        find_bounds(path, start_seconds=8)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.json", "[" + "{}," * (limits.LABEL_STUDIO_BYTES // 3) + "{}]"), ("a.xml", "<" * (limits.XML_TAGS + 1))],
+    ids=["json", "xml"],
+)
+def test_oversized_file_is_refused_before_parsing(tmp_path, name, text):
+    with pytest.raises(AnnotationError, match="exceeds the limit"):
+        read_file(write_text(tmp_path / name, text))
+
+
 def test_real_elan_file_gives_its_intervals(tmp_path):
     (path := tmp_path / "real.eaf").write_bytes(gzip.decompress(get_shared_data("intervals/elan.eaf.gz").read_bytes()))
     bounds = find_bounds(path, label="gestures", edges=np.arange(100_000) / 25)
     tier_text = path.read_text().partition('TIER_ID="gestures"')[2].partition("</TIER>")[0]
     assert len(bounds) == tier_text.count("<ANNOTATION>") and bounds[0] == (45, 59)
     with pytest.raises(AnnotationError, match="no times of its own"):
-        read_intervals(str(path), None, "words-symsub")
+        read_file(path, None, "words-symsub")
 
 
 def write_cvat(directory, tracks, meta="", label="<name>blink</name>"):
@@ -117,14 +184,33 @@ def test_cvat_track_has_an_interval_up_to_each_outside_shape(tmp_path):
     attributes = '<attribute name="eye">left</attribute><attribute name="Person">1</attribute>'
     path = write_cvat(tmp_path, format_track([(4, 0), (5, 0), (6, 1), (20, 0), (23, 1)], attributes))
     assert place_file(path) == [(4, 5, "left", "1"), (20, 22, "left", "1")]
-    assert not read_intervals(str(path), None, None).is_model_labelled
+    assert not read_file(path).is_model_labelled
 
 
 def test_open_cvat_track_lasts_one_step_within_task(tmp_path):
     meta = "<start_frame>10</start_frame><stop_frame>20</stop_frame><frame_filter>step=3</frame_filter>"
     path = write_cvat(tmp_path, format_track([(16, 0), (19, 0)], source="auto"), meta)
-    file = read_intervals(str(path), None, None)
-    assert (find_bounds(path), file.labelled_frames, file.is_model_labelled) == ([(16, 20)], (10, 20), True)
+    file = read_file(path)
+    assert (find_bounds(path), find_labelled_ranges(path), file.is_model_labelled) == ([(16, 20)], [(10, 20)], True)
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_consecutive_cvat_shapes_are_one_blink(tmp_path, step):
+    tracks = "".join(format_track([(n * step, 0), ((n + 1) * step, 1)]) for n in (6, 4, 5, 5, 9))
+    path = write_cvat(tmp_path, tracks, f"<frame_filter>step={step}</frame_filter>")
+    assert find_bounds(path) == [(4 * step, 7 * step - 1), (9 * step, 10 * step - 1)]
+
+
+def test_touching_cvat_tracks_stay_separate(tmp_path):
+    tracks = format_track([(4, 0), (5, 0), (6, 1)]) + format_track([(6, 0), (7, 0), (8, 1)])
+    assert find_bounds(write_cvat(tmp_path, tracks)) == [(4, 5), (6, 7)]
+
+
+def test_cvat_attribute_marks_blink_within_track(tmp_path):
+    attributes = '<attribute name="blink">{}</attribute><attribute name="frame number">{}</attribute>'
+    boxes = "".join(f'<box frame="{n}" outside="0">{attributes.format(n in (2, 3, 7), n)}</box>' for n in range(9))
+    path = write_cvat(tmp_path, f'<track label="face">{boxes}</track>', label="<name>face</name>")
+    assert find_bounds(path) == [(2, 3), (7, 7)]
 
 
 def test_cvat_label_without_tracks_means_no_blinks(tmp_path):
@@ -184,7 +270,23 @@ def test_label_studio_uses_ground_truth_and_marks_predicted_regions(write_tasks)
         find_bounds(write_tasks(task))
     task["annotations"][1]["ground_truth"] = True
     assert find_bounds(path := write_tasks(task)) == [(168, 176)]
-    assert read_intervals(str(path), None, None).is_model_labelled
+    assert read_file(path).is_model_labelled
+
+
+@pytest.mark.parametrize("name", ["/data/upload/1/0a1b2c3d-take_1.mp4", "/data/local-files/?d=lab/take%201.mp4"])
+def test_label_studio_task_is_found_by_its_stored_name(tmp_path, name):
+    tasks = [
+        create_task(create_value(1, 2), video="take 2.mp4", fps=25),
+        create_task(create_value(), video=name, fps=25),
+    ]
+    assert find_bounds(write_text(tmp_path / "take 1.json", json.dumps(tasks))) == [(168, 176)]
+
+
+@pytest.mark.parametrize(("date", "expected"), [("2024-11-05T10:00:00Z", (169, 177)), ("2025-03-01", (168, 176))])
+def test_label_studio_numbering_follows_date_of_annotation(write_tasks, date, expected):
+    task = create_task(create_value(), fps=25)
+    task["annotations"][0]["created_at"] = date
+    assert find_bounds(write_tasks(task)) == [expected]
 
 
 def test_label_studio_needs_its_rate_at_variable_rate(write_tasks):
@@ -204,9 +306,12 @@ def test_label_studio_needs_its_rate_at_variable_rate(write_tasks):
         ([create_task({"choices": ["blink"]})], "no timeline labels"),
         ([create_task({"labels": ["blink"], "sequence": []})], "no range on the timeline"),
         ([{"data": {}, "annotations": [{"result": [], "was_cancelled": True}]}], "no submitted"),
-        ({"camera": "front"}, "no submitted"),
+        ([{"video": "take1.mp4", "annotator": None, "annotation_id": None}], "no submitted"),
+        ({"camera": "front"}, "not an export of Label Studio.*keys \\['camera'"),
+        ({"images": [], "annotations": []}, "not an export of Label Studio"),
+        ([{"data": {}, "annotations": 3}], "not a valid Label Studio export"),
         ([], "0 Label Studio tasks"),
-        ([[168, 176]], "not a valid Label Studio export"),
+        ([[168, 176]], "not an export of Label Studio"),
     ],
 )
 def test_invalid_label_studio_export_is_refused(write_tasks, content, message):

@@ -1,14 +1,13 @@
 """Videos with `.tag` annotation, in any directory structure."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from blink_core import limits
 from blink_core import schema as s
 from blink_core.config import CorpusConfig
+from blink_core.corpora import tag_files
 from blink_core.corpora.annotation import MIN_SPAN, Annotation, Eye, Recording, Shot, Squares, Track, Video
 from blink_core.corpora.people import find_person_level, get_person, get_person_levels
 from blink_core.corpora.text import Line, parse_records, read_lines
@@ -20,10 +19,6 @@ LAYOUT = "[<split>/][<person>/]<recording>.{avi,tag}, and <recording>.txt if the
 PROVIDES = frozenset(
     {s.BLINK_PRESENCE, s.EYE_STATE, s.BLINK_IDS, s.EYE_SIDE, s.EYE_FEATURE, s.HEAD_POSE, s.EYE_JITTER, s.FACE_BOX}
 )
-_FLAGS = {"NF": "N", "LE_FC": "C", "LE_NV": "N", "RE_FC": "C", "RE_NV": "N"}
-_COORDINATES = ["face_x", "face_y", "face_w", "face_h"]
-_COORDINATES += [f"{eye}_{axis}" for eye in ("LE", "RE") for axis in ("x1", "y1", "x2", "y2")]
-_FIELD_COUNT = 2 + len(_FLAGS) + len(_COORDINATES)
 _RECORDING_SUFFIXES = (*VIDEO_SUFFIXES, ".tag")
 _NON_VIDEO_SUFFIXES = (".tag", *DOCUMENT_SUFFIXES, *ARCHIVE_SUFFIXES)
 
@@ -78,35 +73,6 @@ def create_recording(directory: Directory, key: str, stem: str | None = None) ->
     return Recording(key, tuple(videos), annotations, directory.split, problem=problem)
 
 
-def _read_record_lines(path: str) -> Iterator[Line]:
-    message_start: Line | None = None
-    for line in read_lines(path, keep_comments=True):
-        if not line.text.startswith("#"):
-            if message_start is None:
-                yield line
-        elif marker := re.fullmatch(r"#\s*message\s+(start|end)", line.text.lower()):
-            message_start = line if marker[1] == "start" else None
-    if message_start:
-        raise message_start.create_error("this message never ends", "Add `#message end` after its text.")
-
-
-def _parse_flag(line: Line, name: str, field: str) -> bool:
-    value = field.strip().upper()
-    if value not in ("X", _FLAGS[name]):
-        raise line.create_error(f"the flag {name} is {field.strip()[:40]!r}, and must be X or {_FLAGS[name]}")
-    return value != "X"
-
-
-def _parse_record(line: Line) -> tuple[int, tuple[int, ...]]:
-    fields = line.text.partition("#")[0].split(":")
-    if len(fields) != _FIELD_COUNT:
-        raise line.create_error(f"a record has {_FIELD_COUNT} colon-separated fields, and this has {len(fields)}")
-    blink_id = line.parse_integer(fields[1], "the blink id", s.NO_BLINK, limits.BLINK_ID)
-    flags = [_parse_flag(line, name, field) for name, field in zip(_FLAGS, fields[2:7], strict=True)]
-    coordinates = [int(line.parse_float(field, name)) for name, field in zip(_COORDINATES, fields[7:], strict=True)]
-    return line.parse_frame_number(fields[0]), (blink_id, *flags, *coordinates)
-
-
 def _parse_timestamp(line: Line) -> tuple[int, float]:
     fields = line.text.partition("#")[0].split()
     if len(fields) != 2:
@@ -128,18 +94,16 @@ def _create_eye(side: str, flags: np.ndarray, corners: np.ndarray, face_boxes: n
 def read(recording: Recording) -> Annotation:
     """Parse the `.tag` file of `recording`, and its timestamps if it has any."""
     tag_path, *timestamp_paths = recording.annotations
+    if tag_files.lacks_coordinates(tag_path):
+        raise AnnotationError(f"{tag_path} has no eye coordinates. Set adapter to videos, which finds the eyes.")
     errors: list[str] = []
-    records = parse_records(_read_record_lines(tag_path), _parse_record, "frame", errors)
-    if not records:
-        remedy = f"Copy it again, or exclude {recording.key} in the corpus's YAML."
-        raise AnnotationError(errors[0] if errors else f"{tag_path} has no records. {remedy}")
-    table = np.array(list(records.values()), np.int64)
-    face_boxes = table[:, 6:10]
+    frames, records = tag_files.read_tag_records(tag_path, errors, needs_coordinates=True)
+    face_boxes = records[:, tag_files.FACE_BOX]
     eyes = (
-        _create_eye(s.LEFT, table[:, 2:4], table[:, 10:14], face_boxes),
-        _create_eye(s.RIGHT, table[:, 4:6], table[:, 14:18], face_boxes),
+        _create_eye(s.LEFT, records[:, tag_files.LEFT_FLAGS], records[:, tag_files.LEFT_CORNERS], face_boxes),
+        _create_eye(s.RIGHT, records[:, tag_files.RIGHT_FLAGS], records[:, tag_files.RIGHT_CORNERS], face_boxes),
     )
-    track = Track(recording.key, np.array(list(records)), eyes, blink_ids=table[:, 0], face_boxes=face_boxes)
+    track = Track(recording.key, frames, eyes, blink_ids=records[:, tag_files.BLINK_ID], face_boxes=face_boxes)
     times = parse_records(read_lines(timestamp_paths[0]), _parse_timestamp, "frame", errors) if timestamp_paths else {}
     fps = estimate_frame_rate(np.array(list(times)), np.array(list(times.values())))
     return Annotation((Shot(Video(recording.media[0]), (track,)),), fps=fps, invalid_records=tuple(errors))
