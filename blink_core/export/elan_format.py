@@ -6,13 +6,15 @@ import numpy as np
 from pympi.Elan import Eaf, to_string
 
 from blink_core.errors import CorpusFileError
-from blink_core.export.recordings import ExportedBlink, ExportedRecording
+from blink_core.export.recordings import ExportedBlink, ExportedRecording, Ranges
 from blink_core.utils.interval_conventions import (
     BLINK_LABEL,
+    CONTAINER,
     EXPORT_PROPERTY,
-    LABELLED_RANGE_KEYS,
+    LABELLED_TIER,
     MODEL_ANNOTATOR,
     OVERLAP_TIER_SUFFIX,
+    TIME_ORIGIN_PROPERTY,
     count_frames_before,
 )
 
@@ -32,11 +34,12 @@ def _assign_tiers(blinks: list[ExportedBlink]) -> list[list[ExportedBlink]]:
     return [sorted(tier, key=lambda blink: blink.first) for tier in tiers]
 
 
-def _convert_to_milliseconds(recording: ExportedRecording, blinks: list[ExportedBlink]) -> list[list[int]]:
-    """Return the start and end of each of `blinks`, such that importing them gives the same frames."""
-    indices = np.array([(blink.first, blink.last + 1) for blink in blinks], np.int64).reshape(-1, 2)
+def _convert_to_milliseconds(recording: ExportedRecording, ranges: Ranges) -> list[list[int]]:
+    """Return the start and end of each of `ranges` of `recording`, such that importing them gives the same frames."""
+    indices = np.array([(first, last + 1) for first, last in ranges], np.int64).reshape(-1, 2)
     edges = recording.frame_edges
     edges = np.arange(indices.max(initial=0) + 2) / recording.fps if edges is None else edges
+    edges = edges + recording.start_seconds
     # Rounded up, so that ELAN shows a blink's first frame at its start, not the frame before.
     milliseconds = np.ceil((1000 * edges[indices]).round(4)).astype(np.int64)
     if len(inexact := indices[count_frames_before(edges, milliseconds / 1000) != indices]):
@@ -68,12 +71,19 @@ def format_elan(recording: ExportedRecording) -> str:
         media_type = mimetypes.MimeTypes().guess_file_type(name)[0] or "video/*"
         document.add_linked_file(f"file:///{name}", f"./{name}", media_type)
     for person, blinks in recording.blinks.items():
+        person_suffix = f"@{person}" if person else ""
         for index, tier_blinks in enumerate(_assign_tiers(blinks)):
-            tier = BLINK_LABEL + (f"{OVERLAP_TIER_SUFFIX}{index}" if index else "") + (f"@{person}" if person else "")
+            tier = BLINK_LABEL + (f"{OVERLAP_TIER_SUFFIX}{index}" if index else "") + person_suffix
             document.add_tier(tier, part=person, ann=MODEL_ANNOTATOR if recording.is_model_labelled else None)
-            for blink, (start, end) in zip(tier_blinks, _convert_to_milliseconds(recording, tier_blinks), strict=True):
+            times = _convert_to_milliseconds(recording, [(blink.first, blink.last) for blink in tier_blinks])
+            for blink, (start, end) in zip(tier_blinks, times, strict=True):
                 document.add_annotation(tier, start, end, blink.eye or BLINK_LABEL)
+        if recording.labelled_ranges:
+            document.add_tier(LABELLED_TIER + person_suffix, part=person)
+            for start, end in _convert_to_milliseconds(recording, recording.labelled_ranges[person]):
+                document.add_annotation(LABELLED_TIER + person_suffix, start, end, "labelled")
     _sort_time_slots(document)
     document.properties = [(EXPORT_PROPERTY, "export"), ("lastUsedAnnotationId", document.maxaid)]
-    document.properties += zip(LABELLED_RANGE_KEYS, recording.labelled_frames or (), strict=False)
+    if recording.start_seconds:
+        document.properties.append((TIME_ORIGIN_PROPERTY, CONTAINER))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{to_string(document)}'

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,8 +13,12 @@ from blink_core import schema as s
 from blink_core import tables
 from blink_core.errors import format_list
 from blink_core.fields import FRAME, READABLE, get_mask_name
+from blink_core.hdf5.frame_table import FrameTable, load_frame_table
+from blink_core.utils.intervals import create_range_mask, find_runs
 
 logger = logging.getLogger(__name__)
+
+type Ranges = list[tuple[int, int]]  # the first and last frame of each
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +37,8 @@ class ExportedRecording:
     frame_edges: np.ndarray | None
     fps: float
     is_model_labelled: bool
-    labelled_frames: tuple[int, int] | None = None  # the first and last; None for all
+    labelled_ranges: dict[str | None, Ranges] | None = None  # by person; None if every frame is labelled for all
+    start_seconds: float = 0  # of the first frame, from the container's start
 
 
 def _find_person(recording: str, video_id: str) -> str | None:
@@ -72,12 +77,39 @@ def _group_tracks(recordings: pd.DataFrame) -> list[tuple[str, str, list[Any]]]:
     return groups
 
 
-def _find_partial_labels(frames: pd.DataFrame, video_ids: set[str]) -> dict[str, list[int]]:
-    """Return the first and last labelled frame, if any, of each recording with unlabelled `frames` in `video_ids`."""
-    is_labelled = frames[get_mask_name(s.BLINK_PRESENCE)]
-    bounds = frames[is_labelled].groupby("recording", observed=True)[FRAME].agg(["min", "max"])
-    keys = frames["recording"][frames[READABLE] & ~is_labelled & frames[s.VIDEO_ID].isin(video_ids)].unique()
-    return {key: bounds.loc[key].tolist() if key in bounds.index else [] for key in keys}
+def _find_labelled_ranges(table: FrameTable, is_predicted: bool) -> dict[str, Ranges | None]:
+    """Return the frames of `table` that a person, or with `is_predicted` a model, has labelled, by video id.
+
+    None stands for every frame. A video id without labels has no entry.
+    """
+    rows = table.rows[table.rows[READABLE if is_predicted else get_mask_name(s.BLINK_PRESENCE)]]
+    ranges: dict[str, Ranges | None] = {
+        str(video_id): find_runs(np.unique(frames))
+        for video_id, frames in rows.groupby(s.VIDEO_ID, observed=True)[FRAME]
+    }
+    if table.header.is_detected and not is_predicted:  # its labels also cover the frames without a face
+        for _, _, track in table.tracks:
+            if not track.unlabelled and (track.labelled_ranges or not track.unlabelled_frames):
+                ranges[track.video_id] = track.labelled_ranges
+    return ranges
+
+
+def _complete_ranges(
+    ranges: dict[str | None, Ranges | None], blinks: dict[str | None, list[ExportedBlink]], edges: np.ndarray | None
+) -> dict[str | None, Ranges] | None:
+    """Return each person's `ranges` with that person's `blinks`, or None if all cover the video between `edges`."""
+    if not any(ranges.values()):
+        return None
+    bounds = {
+        person: [*(items or ()), *((b.first, b.last) for b in blinks[person])] for person, items in ranges.items()
+    }
+    frame_count = max(last + 1 for items in bounds.values() for _, last in items) if edges is None else len(edges) - 1
+    whole_video = [(0, frame_count - 1)]
+    result = {
+        person: find_runs(np.flatnonzero(create_range_mask(bounds[person], frame_count))) if items else whole_video
+        for person, items in ranges.items()
+    }
+    return None if edges is not None and all(items == whole_video for items in result.values()) else result
 
 
 def collect_recordings(
@@ -87,33 +119,41 @@ def collect_recordings(
 
     A video id without labels or predictions is left out, because an empty list would mean that it has no blinks.
     """
-    recordings, partial_labels = tables.recordings(corpus, root), {}
+    recordings = tables.recordings(corpus, root)
+    table = load_frame_table(corpus, root)
+    entries = {entry.key: entry for _, entry, _ in table.tracks}
+    ranges_by_id = _find_labelled_ranges(table, is_predicted=predicted_events is not None)
     if predicted_events is None:
-        events, labelled = tables.blinks(corpus, root), recordings[recordings["labelled"]]
-        partial_labels = _find_partial_labels(tables.frames(corpus, root), set(labelled[s.VIDEO_ID]))
-        included_ids = {track.video_id for track in labelled.itertuples() if partial_labels.get(track.recording) != []}
+        events = tables.blinks(corpus, root)
+        included_ids = set(ranges_by_id)
     else:
-        events, included_ids = predicted_events, set(predicted_events.attrs["video_ids"])
+        events = predicted_events
+        included_ids = set(predicted_events.attrs["video_ids"])
     events_by_id: dict[str, list[Any]] = {video_id: [] for video_id in recordings[s.VIDEO_ID]}
     for event in events.itertuples():
         events_by_id[event.video_id].append(event)
 
-    results, omitted = [], list[str]()
+    results = []
+    omitted: list[str] = []
     for stem, video_name, tracks in _group_tracks(recordings):
-        if tracks := [track for track in tracks if track.video_id in included_ids]:
-            edges = tracks[0].frame_edges
-            blinks = {
-                _find_person(track.recording, track.video_id): _convert_events(
-                    events_by_id[track.video_id], edges, omitted
-                )
-                for track in tracks
-            }
-            is_model_labelled = predicted_events is not None or tracks[0].model_labelled
-            recording = ExportedRecording(stem, video_name, blinks, edges, tracks[0].fps, is_model_labelled)
-            if bounds := list(partial_labels.get(tracks[0].recording, ())):
-                bounds += [frame for items in blinks.values() for item in items for frame in (item.first, item.last)]
-                recording = replace(recording, labelled_frames=(min(bounds), max(bounds)))
-            results.append(recording)
+        entry = entries[tracks[0].recording]
+        video_ids = {_find_person(entry.key, t.video_id): t.video_id for t in tracks if t.video_id in included_ids}
+        if not video_ids:
+            continue
+        edges = tracks[0].frame_edges
+        blinks = {person: _convert_events(events_by_id[name], edges, omitted) for person, name in video_ids.items()}
+        ranges = {person: ranges_by_id[name] for person, name in video_ids.items()}
+        recording = ExportedRecording(
+            stem,
+            video_name,
+            blinks,
+            frame_edges=edges,
+            fps=tracks[0].fps,
+            is_model_labelled=predicted_events is not None or entry.model_labelled,
+            labelled_ranges=_complete_ranges(ranges, blinks, edges),
+            start_seconds=entry.start_seconds,
+        )
+        results.append(recording)
     if results and (skipped := [video_id for video_id in events_by_id if video_id not in included_ids]):
         missing = "labels" if predicted_events is None else "predictions"
         logger.warning("Skipped %d video id(s) without %s: %s.", len(skipped), missing, format_list(skipped))

@@ -9,8 +9,8 @@ import pytest
 from blink_core import tables
 from blink_core.errors import CorpusFileError
 from blink_core.export.intervals import export_intervals
-from tests.support.intervals import find_bounds, place_file, write_text
-from tests.support.project import REPOSITORY_ROOT, find_code_blocks
+from tests.support.intervals import find_bounds, find_labelled_ranges, place_file, write_text
+from tests.support.project import REPOSITORY_ROOT, find_code_blocks, keep_records
 
 
 @pytest.mark.parametrize(("file_format", "suffix"), [("csv", ".csv"), ("elan", ".eaf")])
@@ -90,6 +90,14 @@ def test_export_includes_label_shift(project, tmp_path, caplog, monkeypatch):
     (path,) = export_intervals("talkingface", tmp_path, "csv", project.root.path)
     assert find_bounds(path) == [(14, 19)]
     assert "frames -6 to -1" in caplog.text
+
+
+@pytest.mark.parametrize("file_format", ["csv", "elan"])
+def test_export_labels_only_annotated_frames(project, tmp_path, file_format):
+    keep_records(project.write_talkingface(), [*range(5, 25), *range(40, 60)])
+    project.build_samples("talkingface")
+    (path,) = export_intervals("talkingface", tmp_path, file_format, project.root.path)
+    assert (find_bounds(path), find_labelled_ranges(path)) == ([(10, 15)], [(5, 24), (40, 59)])
 
 
 def test_documented_tables_give_same_blinks(tmp_path):
