@@ -9,13 +9,10 @@ import click
 from blink_assets.cli.options import root_option
 from blink_core.paths import ProjectPaths
 
-_MAX_LINES = 10
-
 
 def _print_lines(title: str, lines: list[str]) -> None:
     if lines:
-        remainder = [f"… and {count:,} more."] if (count := len(lines) - _MAX_LINES) > 0 else []
-        click.echo("\n  ".join([title, *lines[:_MAX_LINES], *remainder]))
+        click.echo("\n  ".join([title, *lines]).encode(errors="backslashreplace").decode())
 
 
 @click.command("import")
@@ -27,7 +24,9 @@ def command(name: str, directory: Path, root: ProjectPaths) -> None:
     from blink_core.pipeline.importing import import_directory
 
     result = import_directory(root, name, directory)
-    recordings, config = result.recordings, result.corpus.config
+    inspection = result.inspection
+    recordings = inspection.recordings
+    config = result.corpus.config
     click.echo(f"{name}: {len(recordings):,} recording(s) for the adapter {config.adapter}.")
     if config.adapter == "videos":
         labelled_count = sum(bool(recording.annotations) for recording in recordings)
@@ -37,7 +36,8 @@ def command(name: str, directory: Path, root: ProjectPaths) -> None:
     if anonymous_count := sum(recording.anonymous for recording in recordings):
         click.echo(f"  {anonymous_count:,} in no person's directory; use one per person to keep each in one split")
     _print_lines("Created:", list(map(str, result.created_paths)))
-    _print_lines("Not used:", result.unused_files)
-    _print_lines("Fix before building:", result.problems)
+    _print_lines("Read:", [f"{root.relativize_paths(path)}: {text}" for path, text in inspection.descriptions.items()])
+    _print_lines("Not used:", list(map(root.relativize_paths, inspection.unused_paths)))
+    _print_lines("Fix before building:", inspection.problems)
     root_arguments = [] if root == ProjectPaths.resolve_root() else ["--root", str(root.path)]
     click.echo(f"Next: {shlex.join(['blink', 'build', name, *root_arguments])}")

@@ -8,17 +8,15 @@ from typing import Any
 import yaml
 
 from blink_core.config import NAME_PATTERN
-from blink_core.corpora.adapter_loading import get_tracking_adapter
 from blink_core.corpora.annotation import Recording
 from blink_core.corpora.catalog import ALIASES, ALL_CORPORA, BUILT_IN, Catalog
 from blink_core.corpora.corpus import Corpus
-from blink_core.corpora.discovery import discover_recordings
 from blink_core.corpora.recognition import recognize_layout
 from blink_core.corpora.tree import Directory, find_raw_directories, walk_tree
-from blink_core.errors import BlinkError, ConfigError, RawDataError, UsageError, format_missing_extra
-from blink_core.models.face_weights import has_faces_extra
+from blink_core.errors import ConfigError, RawDataError, UsageError
 from blink_core.models.weights import has_features_extra
 from blink_core.paths import ProjectPaths
+from blink_core.pipeline.inspection import Inspection, inspect_corpus
 from blink_core.schema import EYE_FEATURE
 from blink_core.utils.files import write_file
 
@@ -32,9 +30,7 @@ _COMMENTS = {
 class ImportResult:
     corpus: Corpus
     created_paths: list[Path]
-    recordings: list[Recording]
-    unused_files: list[str]
-    problems: list[str]  # these would fail the build
+    inspection: Inspection
 
 
 def _find_link_path(root: ProjectPaths, raw_dir: str, directory: Path) -> Path | None:
@@ -66,22 +62,6 @@ def _find_built_in_recordings(corpus: Corpus, directories: list[Directory]) -> l
             f"{adapter.LAYOUT}\nFor data of your own, choose another name."
         )
     return recordings
-
-
-def _inspect_corpus(corpus: Corpus, created_paths: list[Path], recordings: list[Recording]) -> ImportResult:
-    try:
-        inventory = discover_recordings(corpus)
-    except BlinkError as error:
-        return ImportResult(corpus, created_paths, recordings, [], [str(error)])
-    problems = [recording.problem for recording in inventory.recordings if recording.problem]
-    if adapter := get_tracking_adapter(corpus.load_adapter()):
-        problems += [] if has_faces_extra() else [format_missing_extra("faces", "Finding faces in plain video")]
-        for recording in (recording for recording in inventory.recordings if not recording.problem):
-            try:
-                adapter.read_labels(recording, corpus.config)
-            except (BlinkError, OSError) as error:
-                problems.append(str(error))
-    return ImportResult(corpus, created_paths, inventory.recordings, inventory.unused_files, problems)
 
 
 def import_directory(root: ProjectPaths, name: str, directory: Path) -> ImportResult:
@@ -119,4 +99,5 @@ def import_directory(root: ProjectPaths, name: str, directory: Path) -> ImportRe
     if settings and not any(path.stem.lower() == name for path in root.config_directory.glob("*.[yY]*[lL]")):
         write_file(root.get_config_path(name), _format_settings(settings))
         created_paths.append(root.get_config_path(name))
-    return _inspect_corpus(Catalog(root).load_corpus(name), created_paths, recordings)
+    corpus = Catalog(root).load_corpus(name)
+    return ImportResult(corpus, created_paths, inspect_corpus(corpus, recordings))

@@ -32,7 +32,7 @@ def test_import_reports_problems_and_overwrites_nothing(project, tmp_path):
     for name, text in (("a.mp4", ""), ("a.csv", "start,end\n1,2\n"), ("b.MOV", ""), ("notes.csv", "")):
         (tmp_path / name).write_text(text)
     output = project.run_command("import", "lab", tmp_path)
-    assert all(text in output for text in ("1 unlabelled", "interval_unit", "not built: notes.csv"))
+    assert all(text in output for text in ("1 unlabelled", "interval_unit", "lab/notes.csv", "b.MOV cannot be opened"))
     assert project.load_corpus("lab").config.labels == "optional"
     assert "already declared" in project.run_command("import", "lab", tmp_path, status=1)
     (project.raw_directory / "Other").mkdir()
