@@ -102,4 +102,4 @@ def test_export_labels_only_annotated_frames(project, tmp_path, file_format):
 
 def test_documented_tables_give_same_blinks(tmp_path):
     blocks = find_code_blocks((REPOSITORY_ROOT / "docs" / "intervals.md").read_text(), "csv")
-    assert [find_bounds(write_text(tmp_path / "a.csv", block)) for block in blocks] == [[(168, 176), (225, 232)]] * 3
+    assert [find_bounds(write_text(tmp_path / "a.csv", block)) for block in blocks] == [[(168, 176), (225, 232)]] * 4

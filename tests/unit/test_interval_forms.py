@@ -35,6 +35,7 @@ def test_row_for_each_frame_labels_exactly_its_frames(tmp_path_factory, values):
     [
         ("frame,blink\n3,\n4,x\n5,x\n6,", [(4, 5, None, None)]),
         ("frame_id;state\n3;open\n4;blink\n5;blink\n6;open", [(4, 5, None, None)]),
+        ("frame,state\n3,open\n4,open\n5,open\n6,open", []),
         ("frame,left_blink,right_blink\n3,0,0\n4,1,0\n5,1,1\n6,0,0", [(4, 5, "left", None), (5, 5, "right", None)]),
         ("frame,eye,blink\n3,L,0\n4,L,0\n4,R,1\n5,L,0\n6,R,0", [(4, 4, "right", None)]),
     ],
@@ -118,6 +119,7 @@ def test_elan_text_forms_give_same_blinks_from_container_start(tmp_path, text):
         (MEDIA_LINE.format(2000) + "blink\t\t6.72\t7.08\t\n", "offset of 2000 milliseconds"),
         ("blink\t\t6720\t7080\t360\t\n", "Set interval_unit"),
         ("blink\t\t6.72\t7.08\t\nblink\t\t9.0\n", "line 2: the row lacks"),
+        ("blink\t\t6.72\tNaN\t\nblink\t\t9.0\t9.32\t\n", "'NaN'.*has invalid times"),
         ("default\t\t6.72\t7.08\t\n", "no tier or annotation value 'blink', only 'default'"),
         ("The camera moved after a minute.\n", "no header row"),
     ],

@@ -7,6 +7,7 @@ from itertools import product
 
 from blink_core.corpora.intervals.columns import TimeColumns, choose_time_columns, find_columns
 from blink_core.corpora.intervals.model import Interval, IntervalFile, IntervalSettings, join_parts, list_distinct
+from blink_core.corpora.intervals.names import format_names
 from blink_core.corpora.intervals.table_rows import TableRows
 from blink_core.corpora.intervals.tiers import TierEvent, TierSelection, select_annotations
 from blink_core.errors import AnnotationError
@@ -18,6 +19,8 @@ _VALUE_COLUMNS = ("annotation", "annotation_value", "value", "text", "label")
 _MEDIA_LINE_PATTERN = re.compile(r"#(?P<url>.+) -- offset: (?P<offset>-?\d{1,18})\b.*")
 _ANNOTATION_ID_PATTERN = re.compile(r"\s*\[a\d+\]$")
 _COLUMNS_REMEDY = 'Export without "Separate column for each tier", or use the .eaf file.'
+_EXPORT_REMEDY = "Export this video's annotations from ELAN again."
+_MIN_ANNOTATION_CELLS = 3  # a tier and two times
 _ROLES = ("Begin Time", "End Time", "Duration")
 # In the order in which ELAN writes them. Integers alone could be frames of another program, so they have no unit.
 _TIME_FORMATS = {
@@ -86,13 +89,16 @@ def is_annotation_row(cells: list[str]) -> bool:
 
 def add_header(grid: Grid) -> Spreadsheet:
     """Return `grid`, an export without a header, with names for its columns."""
+    for cells in grid.preamble:
+        if sum(map(bool, cells)) >= _MIN_ANNOTATION_CELLS:
+            raise AnnotationError(f"{grid.path}: the row {format_names(cells)} has invalid times. {_EXPORT_REMEDY}")
     layouts = _LAYOUTS
     for line_number, cells in grid.records:
         layouts = [layout for layout in layouts if layout.fits_row(cells)]
         if not layouts:
             raise AnnotationError(
                 f"{grid.path}, line {line_number}: the row lacks the tier and times that the rows above it have. "
-                "Export this video's annotations from ELAN again."
+                f"{_EXPORT_REMEDY}"
             )
     width = max(len(cells) for _, cells in grid.records)
     # A participant's number looks like a time, so the row's width decides between layouts with as many times.

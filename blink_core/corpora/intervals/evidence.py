@@ -31,6 +31,7 @@ class EventTable:
     columns: Mapping[str, Cells]
     has_tiers: bool = False  # each column is a tier, whose annotations may be empty or free text
     has_optional_columns: bool = False  # a table, which may list only blinks
+    lists_frames: bool = False  # its events are frames, of which none need be a blink
     declared_values: Mapping[str, Iterable[str]] = field(default_factory=dict)  # by column; no event need have them
     people: Mapping[str, str] = field(default_factory=dict)  # by tier
 
@@ -211,10 +212,10 @@ def _validate_only_blinks(table: EventTable, label: str | None) -> None:
 
 
 def _find_blink_free_columns(table: EventTable) -> BlinkValues:
-    """Return the label columns of `table` that say "open" or the like for every event."""
+    """Return the label columns of `table` that say "open" or the like for every frame."""
     return {
         name: set()
-        for name in filter(column_kinds.is_label_column, table.columns)
+        for name in filter(column_kinds.is_label_column, table.columns if table.lists_frames else ())
         if table.values[name] and all(names.is_negative(value) and len(value) > 1 for value in table.values[name])
     }
 
@@ -270,8 +271,10 @@ def _validate_no_similar_label(evidence: Evidence) -> None:
     similar = []
     for column in table.coded_columns:
         skipped = list_distinct(value or "x" for i, value in table.columns[column].items() if i not in blink_indices)
-        if column in evidence.blink_values or table.has_tiers:
-            similar += [value for value in skipped if names.resembles_blink(value) and len(value.split()) <= 2]
+        if column in evidence.blink_values:
+            similar += filter(names.resembles_blink, skipped)
+        elif table.has_tiers:  # a transcript may mention blinking
+            similar += [value for value in skipped if len(value.split()) <= 2 and names.resembles_blink(value)]
         is_marked = any(not names.is_negative(value) and not names.is_missing(value) for value in skipped)
         if column not in evidence.blink_values and is_marked and names.resembles_blink(column):
             similar.append(column)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from blink_core import limits
 from blink_core.corpora.intervals.evidence import Evidence, find_blinks
@@ -77,7 +78,7 @@ def read_frame_rows(sheet: Spreadsheet, path: str, settings: IntervalSettings) -
     if len(frame_columns) != 1:
         raise AnnotationError(f"{path} must have exactly one column of frame numbers that is not in ignore_columns.")
     column = frame_columns[0]
-    evidence = find_blinks(table.create_event_table(table.rows, [column]), settings)
+    evidence = find_blinks(replace(table.create_event_table(table.rows, [column]), lists_frames=True), settings)
     if not evidence.blink_values:  # the rows may be every frame, the frames of blinks, or their peaks
         raise AnnotationError(
             f"{path} lists frames, but no column says which are blinks. Add a column blink with 0 or 1, or set "

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -31,6 +32,7 @@ def parse_plain_number(text: str) -> float | None:
 
 def split_words(name: str) -> list[str]:
     """Return the words of `name` in lower case. A number is one word, in one spelling."""
+    name = unicodedata.normalize("NFKC", name)
     if (number := parse_plain_number(name)) is not None:
         return [f"{number:.15g}"]
     return (normalize_column(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) or name).split("_")
