@@ -36,6 +36,13 @@ def _reject_lfs_pointer(path: str) -> None:
                 raise RawDataError(f"{path} is a Git LFS pointer, not the file itself. Run `git lfs pull` there.")
 
 
+def _validate_files(recording: Recording) -> None:
+    for path in recording.files:
+        _reject_lfs_pointer(path)
+    if recording.problem:
+        raise RawDataError(recording.problem)
+
+
 def parse_annotation(
     corpus: Corpus, recording: Recording, faces: VideoFaces | None = None, start_seconds: float = 0
 ) -> Annotation:
@@ -43,10 +50,7 @@ def parse_annotation(
 
     The annotation of plain video has tracks only if its `faces` are given, with its `start_seconds`.
     """
-    for path in recording.files:
-        _reject_lfs_pointer(path)
-    if recording.problem:
-        raise RawDataError(recording.problem)
+    _validate_files(recording)
     adapter = corpus.load_adapter()
     if not (tracking_adapter := get_tracking_adapter(adapter)):
         annotation = adapter.read(recording)
@@ -119,6 +123,15 @@ def probe_recording(corpus: Corpus, annotation: Annotation) -> RecordingInfo:
             frame_size, fps = info.size, fps or info.fps
             start_seconds = info.start_seconds
     return RecordingInfo(frame_size, fps, start_seconds)
+
+
+def probe_files(corpus: Corpus, recording: Recording) -> RecordingInfo:
+    """Return `probe_recording` of `recording` in `corpus`. An interval file does not affect that, and is not read."""
+    adapter = corpus.load_adapter()
+    if not get_tracking_adapter(adapter):
+        return probe_recording(corpus, parse_annotation(corpus, recording))
+    _validate_files(recording)
+    return probe_recording(corpus, adapter.read(recording))
 
 
 def validate_frame_rate(corpus: Corpus, recording: Recording, measured_fps: float | None, fps: float | None) -> None:

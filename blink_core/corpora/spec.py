@@ -22,13 +22,13 @@ def needs_measured_fps(corpus: Corpus) -> bool:
 
 
 def _measure_corpus_fps(corpus: Corpus, recordings: Iterable[Recording]) -> float:
-    from blink_core.corpora.parsing import parse_annotation, probe_recording  # imports the decoders
+    from blink_core.corpora.parsing import probe_files  # imports the decoders
     from blink_core.media.frame_rate import round_frame_rate
 
     rates, errors = [], []
     for recording in islice((r for r in recordings if not corpus.is_excluded(r.key)), _MEASURED_RECORDINGS):
         try:
-            if fps := probe_recording(corpus, parse_annotation(corpus, recording)).fps:
+            if fps := probe_files(corpus, recording).fps:
                 rates.append(round_frame_rate(fps))
         except (BlinkError, OSError) as error:
             errors.append(f"\n  {recording.key}: {error}")

@@ -12,7 +12,7 @@ from blink_core.corpora.discovery import discover_recordings
 from blink_core.corpora.intervals.model import IntervalFile
 from blink_core.corpora.intervals.placement import place_intervals
 from blink_core.corpora.intervals.references import find_reference_problems, get_references
-from blink_core.corpora.parsing import parse_annotation, probe_recording, validate_frame_rate
+from blink_core.corpora.parsing import probe_files, validate_frame_rate
 from blink_core.corpora.spec import derive_spec, derive_stride
 from blink_core.errors import BlinkError, RecordingsFailedError, format_missing_extra
 from blink_core.hdf5.series import LabelReferences
@@ -44,7 +44,7 @@ def _describe_file(file: IntervalFile, video_path: str, start_seconds: float) ->
 
 def _inspect_recording(corpus: Corpus, recording: Recording, fps: float | None, inspection: Inspection) -> None:
     """Add the interval file of `recording` to `inspection`. Raise what its build in `corpus` at `fps` would."""
-    info = probe_recording(corpus, parse_annotation(corpus, recording))
+    info = probe_files(corpus, recording)
     adapter = get_tracking_adapter(corpus.load_adapter())
     if file := adapter and adapter.read_labels(recording, corpus.config):
         inspection.references[recording.key] = get_references(file)

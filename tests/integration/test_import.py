@@ -4,6 +4,7 @@ import pytest
 
 from blink_core.corpora.catalog import BUILT_IN
 from tests.support.project import assert_samples_equal
+from tests.support.videos import write_coded_video
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -29,7 +30,8 @@ def test_import_describes_unrecognized_directory_and_writes_nothing(project, tmp
 
 
 def test_import_reports_problems_and_overwrites_nothing(project, tmp_path):
-    for name, text in (("a.mp4", ""), ("a.csv", "start,end\n1,2\n"), ("b.MOV", ""), ("notes.csv", "")):
+    write_coded_video(tmp_path / "a.mp4", 5)
+    for name, text in (("a.csv", "start,end\n1,2\n"), ("b.MOV", ""), ("notes.csv", "")):
         (tmp_path / name).write_text(text)
     output = project.run_command("import", "lab", tmp_path)
     assert all(text in output for text in ("1 unlabelled", "interval_unit", "lab/notes.csv", "b.MOV cannot be opened"))

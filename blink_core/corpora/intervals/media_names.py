@@ -1,8 +1,10 @@
 """Matches the video that an interval file names with the videos of a corpus."""
 
+import os
 import re
 from collections.abc import Iterable
-from pathlib import PurePosixPath, PureWindowsPath
+from functools import lru_cache
+from pathlib import Path
 from urllib.parse import unquote
 
 from blink_core.corpora.intervals.names import format_names
@@ -14,11 +16,12 @@ _MEDIA_SUFFIXES = (*VIDEO_SUFFIXES, ".eaf")  # ELAN's export of several files na
 _STORAGE_PREFIX_PATTERN = re.compile(r"^.*\?d=|(?<![^/])[0-9a-f]{8}-(?=[^/]*$)")
 
 
-def _split_path(name: str) -> list[str]:
+@lru_cache(maxsize=64)  # every name in a file is compared with the same video
+def _split_path(name: str) -> tuple[str, ...]:
     """Return the stem of the path or URL `name`, and then its directories from the innermost on."""
-    parts = PureWindowsPath(fold_case(name)).parts or ("",)
-    stem = parts[-1].rpartition(".")[0] if parts[-1].endswith(_MEDIA_SUFFIXES) else parts[-1]
-    return [stem, *reversed(parts[:-1])]
+    *directories, file_name = re.split(r"[/\\]+", fold_case(name))
+    stem = file_name.rpartition(".")[0] if file_name.endswith(_MEDIA_SUFFIXES) else file_name
+    return stem, *reversed(directories)
 
 
 def _sanitize_stem(stem: str) -> str:
@@ -26,14 +29,19 @@ def _sanitize_stem(stem: str) -> str:
     return re.sub(r"[^-\w.]", "", stem.replace(" ", "_"))
 
 
-def _list_spellings(media_name: str) -> list[list[str]]:
-    url_path = _STORAGE_PREFIX_PATTERN.sub("", unquote(media_name)).partition("?")[0]
-    return [_split_path(name) for name in (media_name, unquote(media_name).partition("?")[0], url_path)]
+def _list_spellings(media_name: str) -> list[tuple[str, ...]]:
+    url = unquote(media_name)
+    names = {media_name, url.partition("?")[0], _STORAGE_PREFIX_PATTERN.sub("", url).partition("?")[0]}
+    return list(map(_split_path, names))
 
 
-def get_lookup_keys(media_name: str) -> set[str]:
-    """Return keys for `media_name`, of which one is shared by any name that may refer to the same video."""
-    return {_sanitize_stem(parts[0]) for parts in _list_spellings(media_name)}
+def list_lookup_keys(media_name: str) -> list[tuple[str, ...]]:
+    """Return the ends of the path `media_name`. The more of them two names share, the more similar they are."""
+    keys = set()
+    for stem, *directories in _list_spellings(media_name):
+        for count in range(len(directories) + 1):
+            keys.update((name, *directories[:count]) for name in (stem, _sanitize_stem(stem)))
+    return sorted(keys)
 
 
 def measure_similarity(media_name: str, video_path: str) -> float:
@@ -50,7 +58,7 @@ def measure_similarity(media_name: str, video_path: str) -> float:
 
 def measure_best_similarity(media_names: Iterable[str], path: str) -> float:
     """Return how well the best of `media_names` fits the video of the interval file `path`."""
-    video_path = str(PurePosixPath(path).with_suffix(""))
+    video_path = os.path.splitext(path)[0]
     return max((measure_similarity(name, video_path) for name in media_names), default=0)
 
 
@@ -65,6 +73,6 @@ def select_recording[T](candidates: list[tuple[list[str], T]], path: str, noun: 
         return matches[0]
     raise AnnotationError(
         f"{path} has {len(candidates)} {noun}s ({format_names(names[0] for names, _ in candidates)}), and "
-        f"{len(matches)} of them are of a video called {PurePosixPath(path).stem!r}. Keep only this video's {noun} "
+        f"{len(matches)} of them are of a video called {Path(path).stem!r}. Keep only this video's {noun} "
         "in the file."
     )

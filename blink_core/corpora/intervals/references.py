@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from blink_core.config import CorpusConfig
 from blink_core.corpora.annotation import Recording
-from blink_core.corpora.intervals.media_names import get_lookup_keys, measure_similarity
+from blink_core.corpora.intervals.media_names import list_lookup_keys, measure_similarity
 from blink_core.corpora.intervals.model import IntervalFile, IntervalSettings
 from blink_core.hdf5.series import LabelReferences
 
@@ -20,15 +20,17 @@ def _measure_fit(media_name: str, recording: Recording) -> float:
 
 def _find_misplaced_files(recordings: Sequence[Recording], references: Mapping[str, LabelReferences]) -> list[str]:
     """Return a message for each of `recordings` whose `references`, by key, name only another one's video."""
-    recordings_by_key: dict[str, list[Recording]] = {}
-    for recording in recordings:
-        for key in set().union(*map(get_lookup_keys, (recording.key, *recording.media))):
-            recordings_by_key.setdefault(key, []).append(recording)
+    recordings_by_name = {
+        key: recording
+        for recording in recordings
+        for name in (recording.key, *recording.media)
+        for key in list_lookup_keys(name)
+    }
     messages = []
     for recording in (recording for recording in recordings if recording.key in references):
         owners = {}
         for name in references[recording.key].media_names:
-            candidates = [other for key in sorted(get_lookup_keys(name)) for other in recordings_by_key.get(key, ())]
+            candidates = [recordings_by_name[key] for key in list_lookup_keys(name) if key in recordings_by_name]
             owner = max([recording, *candidates], key=lambda other: _measure_fit(name, other))
             if _measure_fit(name, owner):
                 owners[owner.key] = name
