@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from blink_core import schema as s
 from blink_core.errors import BlinkError, UsageError, format_list
 from blink_core.fields import FRAME
-from blink_core.utils.files import write_atomically
+from blink_core.utils.files import stage_output_file
 from blink_core.utils.spreadsheet import Row, format_csv, normalize_column, read_spreadsheet
 
 _TEXT_TYPE = pa.dictionary(pa.int32(), pa.string())
@@ -124,7 +124,7 @@ def write_prediction_table(table: pa.Table, path: Path) -> None:
     """Write `table` to `path`, whose suffix is .parquet or .csv."""
     if (suffix := path.suffix.lower()) not in (".parquet", ".csv"):
         raise UsageError(f"path must end in .parquet or .csv, but is {str(path)!r}.")
-    with write_atomically(path) as temporary:
+    with stage_output_file(path) as temporary:
         if suffix == ".parquet":
             pq.write_table(table, temporary)
             return

@@ -1,7 +1,7 @@
 """Exports a corpus as Parquet files, with one row per eye frame, for `datasets`, pandas and the Hub's viewer."""
 
 import re
-import tempfile
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from blink_core.fields import FRAME
 from blink_core.hdf5.frame_table import FrameTable, load_frame_table
 from blink_core.paths import ProjectPaths
 from blink_core.schema import SUBSETS
-from blink_core.utils.files import TEMPORARY_SUFFIX, get_file_stamp
+from blink_core.utils.files import TEMPORARY_SUFFIX, create_staging_directory, get_file_stamp
 
 # `datasets` takes the split from the start of a file's name.
 SHARD_PATTERN = re.compile(rf"(?P<split>{'|'.join(SUBSETS)})-\d{{5}}-of-\d{{5}}\.parquet")
@@ -44,6 +44,13 @@ def _find_previous_shards(directory: Path, name: str) -> list[Path]:
     return paths
 
 
+def _delete_legacy_staging_directories(directory: Path) -> None:
+    """Delete the shards that killed exports of release 0.2.0 left in `directory`. Their directories have no lock."""
+    for staging in directory.glob(f".????????{TEMPORARY_SUFFIX}/"):
+        if all(SHARD_PATTERN.fullmatch(path.name) for path in staging.glob("*")):
+            shutil.rmtree(staging, ignore_errors=True)
+
+
 def _create_shards(table: FrameTable) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield the name and rows of each file. An empty split has none, because `datasets` refuses an empty file."""
     rows, step = table.rows, _SHARD_PIXELS // max(64, table.spec.image_size) ** 2
@@ -66,12 +73,12 @@ def export_parquet(corpus: str | Path, output_directory: str | Path, root: str |
     stamp = get_file_stamp(path) if path.exists() else None
     table = load_frame_table(path, root)
     previous_paths, shards = _find_previous_shards(directory, table.spec.name), dict(_create_shards(table))
-    directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(TEMPORARY_SUFFIX, ".", directory.absolute()) as staging:
-        tasks = [(Path(staging, name), rows) for name, rows in shards.items()]
+    _delete_legacy_staging_directories(directory)
+    with create_staging_directory(directory.absolute() / table.spec.name) as staging:
+        tasks = [(staging / name, rows) for name, rows in shards.items()]
         map_batches_locally(partial(write_shard, path), tasks, "writing Parquet", len(table.rows))
         if get_file_stamp(path) != stamp:
             raise CorpusFileError(f"{path} changed during the export. Export it again.")
         for previous_path in previous_paths:
             previous_path.unlink()
-        return [Path(staging, name).replace(directory / name) for name in shards]
+        return [(staging / name).replace(directory / name) for name in shards]

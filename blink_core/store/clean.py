@@ -1,5 +1,6 @@
-"""Deletes cache entries that no build depends on, and the batch loader's copies."""
+"""Deletes cache entries that no build depends on, the batch loader's copies, and the files of killed commands."""
 
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -48,11 +49,20 @@ def _find_copies(cache: Cache) -> list[Path]:
     return [] if is_linked else [path for path in directory.glob("*") if path.is_file()]
 
 
+def _find_temporary_files(root: ProjectPaths, name: str) -> list[Path]:
+    """Return what a killed merge, push or pull of the corpus `name` left beside its file under `root`."""
+    return list(root.get_corpus_path(name).parent.glob(f".*{TEMPORARY_SUFFIX}"))
+
+
 def _delete_files(paths: Iterable[Path]) -> int:
     freed_bytes = 0
     for path in paths:
-        freed_bytes += path.lstat().st_size
-        path.unlink()
+        if path.is_dir(follow_symlinks=False):
+            freed_bytes += sum(member.lstat().st_size for member in path.rglob("*"))
+            shutil.rmtree(path)
+        else:
+            freed_bytes += path.lstat().st_size
+            path.unlink()
     return freed_bytes
 
 
@@ -63,4 +73,4 @@ def clean_cache(root: ProjectPaths, name: str) -> int | None:
         if not (is_acquired and is_idle):
             return None
         # A running loader keeps its mapping of a deleted copy.
-        return _delete_files([*_find_unused_entries(root, name), *_find_copies(cache)])
+        return _delete_files([*_find_unused_entries(root, name), *_find_copies(cache), *_find_temporary_files(root, name)])

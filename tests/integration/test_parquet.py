@@ -2,6 +2,8 @@
 
 import io
 import shutil
+import subprocess
+import sys
 
 import datasets
 import h5py
@@ -18,6 +20,17 @@ from tests.support.corpus_files import VERSION3_PATH, add_descriptors
 from tests.support.project import edit_record, keep_records, read_samples
 
 UNANNOTATED_FRAME, HIDDEN_FRAME = 20, 12
+KILLED_EXPORT = """
+import os, sys
+from blink_core.export import parquet, parquet_rows
+
+def write_shard_and_exit(*arguments):
+    parquet_rows.write_shard(*arguments)
+    os._exit(9)
+
+parquet.write_shard = write_shard_and_exit
+parquet.export_parquet(*sys.argv[1:])
+"""
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +114,26 @@ def test_export_replaces_only_its_own_earlier_files(video, project, tmp_path):
     with pytest.raises(DataLossError, match="not part of an export of talkingface"):
         export_parquet("talkingface", tmp_path, project.root.path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == expected
+
+
+def test_export_deletes_shards_of_killed_exports(video, tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED_EXPORT, "rn15", tmp_path, video.root.path])
+    (shard,) = tmp_path.rglob("*.parquet")
+    legacy_directory = tmp_path / ".k3_x9abc.unfinished"
+    legacy_directory.mkdir()
+    shutil.copy(shard, legacy_directory)
+    users_directory = tmp_path / ".chapter1.unfinished"
+    users_directory.mkdir()
+    (users_directory / "notes.txt").touch()
+    paths = export_parquet("rn15", tmp_path, video.root.path)
+    assert sorted(tmp_path.iterdir()) == sorted([*paths, users_directory])
+
+
+def test_clean_deletes_shards_of_killed_push(video):
+    directory = video.get_path("rn15").parent
+    expected = sorted(directory.iterdir())
+    shard_directory = directory / ".k3_x9abc.unfinished" / "parquet"
+    shard_directory.mkdir(parents=True)
+    (shard_directory / "train-00000-of-00001.parquet").write_bytes(bytes(3 * 10**6))
+    assert "rn15: freed 3.0 MB" in video.run_command("clean")
+    assert sorted(directory.iterdir()) == expected
