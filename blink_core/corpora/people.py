@@ -1,6 +1,6 @@
 """Determines which directory level names the person, in a user's corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from blink_core.config import CorpusConfig
 from blink_core.corpora.tree import SPLIT_DIRECTORIES, fold_case, normalize_name
@@ -14,10 +14,17 @@ def get_person_levels(parts: Sequence[str], config: CorpusConfig) -> tuple[str, 
     return tuple(part for part in parts if fold_case(part) not in SPLIT_DIRECTORIES)
 
 
+def is_person_level_ambiguous(level_lists: Iterable[tuple[str, ...]], config: CorpusConfig) -> bool:
+    """Return whether one of `level_lists` has several levels, and `config` does not say which is the person."""
+    is_declared = config.person_level or any(config.split_groups.values())
+    return not is_declared and any(len(levels) > 1 for levels in level_lists)
+
+
 def find_person_level(level_lists: Sequence[tuple[str, ...]], config: CorpusConfig) -> int | None:
     """Return the index of the person in each of `level_lists`, or None if `config` says that there is no such level.
 
-    Raise `ConfigError` if that is ambiguous and could put a person in two splits.
+    Raise `ConfigError` if that is ambiguous and could put a person in two splits. With one split, an ambiguous level
+    only names the groups: the caller must mark the recordings as anonymous.
     """
     if config.person_level == "recording":
         return None

@@ -1,11 +1,13 @@
 """Cross-validation folds over the split groups of train and valid."""
 
 import hashlib
+from collections.abc import Set
 
 import numpy as np
 import pandas as pd
 
 from blink_core.errors import UsageError, format_list
+from blink_core.hdf5.identities import PERSON_REMEDY, unify_letter_case
 
 FOLD_COLUMN = "fold"
 
@@ -44,15 +46,31 @@ def _compute_hashed_folds(corpus_name: str, groups: list[str], fold_count: int) 
     return {group: index for index, members in enumerate(folds) for group in members}
 
 
-def find_held_out_groups(corpus_name: str, samples: pd.DataFrame, fold: tuple[int, int]) -> list[str]:
-    """Return the split groups of `fold`, given the index `samples` of the corpus `corpus_name`."""
+def _validate_people(corpus_name: str, samples: pd.DataFrame, anonymous_recordings: Set[str]) -> None:
+    if anonymous_recordings and (keys := sorted(anonymous_recordings & set(samples["recording"].unique()))):
+        raise UsageError(
+            f"fold cannot keep each person of {corpus_name} in one fold, because the person is unknown in "
+            f"{format_list(keys)}. {PERSON_REMEDY}"
+        )
+
+
+def find_held_out_groups(
+    corpus_name: str, samples: pd.DataFrame, fold: tuple[int, int], anonymous_recordings: Set[str] = frozenset()
+) -> list[str]:
+    """Return the split groups of `fold`, given the index `samples` of the corpus `corpus_name`.
+
+    Raise `UsageError` if train or valid has one of `anonymous_recordings`, unless the corpus has folds of its own.
+    """
     if (samples := samples[samples["subset"] != "test"]).empty:
         return []
+    spellings = unify_letter_case(samples["group"].unique())
+    samples = samples.assign(group=samples["group"].map(spellings))
     if FOLD_COLUMN in samples and samples[FOLD_COLUMN].notna().any():
         folds = _read_own_folds(corpus_name, samples, fold[1])
     else:
+        _validate_people(corpus_name, samples, anonymous_recordings)
         folds = _compute_hashed_folds(corpus_name, list(samples["group"].unique()), fold[1])
-    return [group for group, index in folds.items() if index == fold[0]]
+    return [group for group, spelling in spellings.items() if folds[spelling] == fold[0]]
 
 
 def select_subset(table: pd.DataFrame, subset: str, held_out_groups: list[str] | None) -> np.ndarray:

@@ -8,16 +8,18 @@ import pandas as pd
 
 from blink_core import tables
 from blink_core.errors import UsageError
+from blink_core.hdf5.identities import find_anonymous_recordings
 from blink_core.loader.handle import CorpusHandle
 from blink_core.paths import ProjectPaths
 
 
 @dataclass(frozen=True)
 class SampleIndex:
-    """`tables.samples` and `tables.frames` of one file."""
+    """`tables.samples` and `tables.frames` of one file, and the keys of its recordings whose person is unknown."""
 
     samples: pd.DataFrame
     frames: pd.DataFrame
+    anonymous_recordings: frozenset[str]
 
 
 class CorpusSource:
@@ -29,7 +31,11 @@ class CorpusSource:
 
     def read_index(self) -> SampleIndex:
         """Return the index. Raise `CorpusFileError` if the file has been replaced since it was opened."""
-        index = SampleIndex(tables.samples(self.path, self.root.path), tables.frames(self.path, self.root.path))
+        index = SampleIndex(
+            tables.samples(self.path, self.root.path),
+            tables.frames(self.path, self.root.path),
+            find_anonymous_recordings(self.handle.get_file()),
+        )
         self.handle.require_unreplaced()
         return index
 

@@ -40,7 +40,9 @@ class CorpusUnits:
         if options.occlusion_yaw is not None and spec.has_head_pose:
             signs = frames[s.EYE_SIDE].map(FAR_YAW_SIGNS).to_numpy(np.int8)
             is_visible = options.find_visible(frames["yaw"].to_numpy(), signs)
-        held_out_groups = find_held_out_groups(spec.name, samples, options.fold) if options.fold else None
+        held_out_groups = None
+        if options.fold:
+            held_out_groups = find_held_out_groups(spec.name, samples, options.fold, index.anonymous_recordings)
         self._window_rows = np.sort(samples["first_row"].to_numpy())
         if options.unit == "frame":
             is_selected = select_subset(frames, options.subset, held_out_groups) & frames[READABLE] & is_visible

@@ -8,6 +8,7 @@ import numpy as np
 
 from blink_core.errors import format_list, format_missing_extra
 from blink_core.hdf5.header import ORIGIN_ATTRIBUTES
+from blink_core.hdf5.identities import PERSON_REMEDY
 from blink_core.hdf5.ledger import TrackEntry
 from blink_core.schema import SCHEMA_VERSION
 from blink_core.validation import results as names
@@ -163,10 +164,11 @@ def _check_split_leakage(context: ValidationContext) -> CheckOutcome:
     warnings, anonymous = [], [entry.key for entry in context.recordings if entry.anonymous]
     if anonymous and len(set().union(*splits.values())) > 1:
         warnings.append(
-            f"The person is unknown in {format_list(anonymous)}, so one person may be in two splits. Use one directory "
-            "per person, or set person_level to recording in the YAML if each recording has another person."
+            f"The person is unknown in {format_list(anonymous)}, so one person may be in two splits. {PERSON_REMEDY}"
         )
     summary = f"Every group is in one split ({sum(noun == 'group' for noun, _ in splits):,} in total)."
+    if anonymous:
+        summary += f" The person is unknown in {len(anonymous):,} recording(s); folds and confidence intervals need it."
     return CheckOutcome(summary, errors, warnings, remedy="Keep each group's raw data in one split, and rebuild.")
 
 

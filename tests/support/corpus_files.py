@@ -1,5 +1,7 @@
 """Edits corpus files with plain h5py."""
 
+import json
+
 import h5py
 import numpy as np
 import yaml
@@ -31,3 +33,15 @@ def add_descriptors(path):
             values = np.sin(np.add.outer(frames, np.arange(EYE_FEATURE_DIM)), dtype=np.float32) ** 2 * mask[:, None]
             sample["eye_feature"] = values.astype(np.float16)
             sample["head_pose"], sample["eye_contour_fit"] = values[:, :3], values[:, 0]
+
+
+def edit_ledger(path, split, change):
+    """Call `change` on each recording, a dictionary, in the ledger of `split`."""
+
+    def edit_entries(text):
+        entries = json.loads(text)
+        for entry in entries:
+            change(entry)
+        return json.dumps(entries)
+
+    edit_dataset(path, f"ledger/{split}", edit_entries)
