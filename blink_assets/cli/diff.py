@@ -19,6 +19,9 @@ def command(first: str, second: str, root: ProjectPaths, workers: int | None) ->
 
     with Executors(workers) as executors:
         difference = compare_files(resolve_argument(root, first)[1], resolve_argument(root, second)[1], executors.tasks)
-    click.echo("\n".join(lines := difference.format_lines()) or f"Equal: {difference.common_sample_count:,} samples.")
+    lines = difference.format_lines()
+    click.echo("\n".join(lines) or f"Equal: {difference.common_sample_count:,} samples.")
+    if difference.omission:
+        click.echo(f"Not compared: {difference.omission}.")
     if lines:
         raise click.exceptions.Exit(1)

@@ -30,9 +30,12 @@ def command(lock_path: Path, names: tuple[str, ...], root: ProjectPaths) -> None
             raise UsageError(f"{lock_path} has no corpus {name!r}. {suggest_choice(name, locks)}")
 
     def verify_one(name: str) -> None:
-        if lines := verify_lock(root, name, locks[name]):
-            click.echo("\n".join(f"{name}: {line}" for line in lines))
+        verification = verify_lock(root, name, locks[name])
+        for line in verification.differences or [f"equal, {locks[name].content_digest}"]:
+            click.echo(f"{name}: {line}")
+        if verification.omission:
+            click.echo(f"{name}: not compared: {verification.omission}.")
+        if verification.differences:
             raise CheckFailedError(f"{name} differs from {lock_path}. Build it with the same raw files and settings.")
-        click.echo(f"{name}: equal, {locks[name].content_digest}")
 
     run_for_each(selected, verify_one)

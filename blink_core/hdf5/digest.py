@@ -6,7 +6,7 @@ Users cite these digests and keep them in lock files. Every constant and encodin
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import batched
@@ -53,7 +53,7 @@ class CorpusDigest(msgspec.Struct):
 
     def compute_content_digest(self) -> str:
         """Return the SHA-256 of the attributes and of every recording's field digests."""
-        return _hash_json([self.attributes, {key: recording.digests for key, recording in self.recordings.items()}])
+        return hash_json([self.attributes, {key: recording.digests for key, recording in self.recordings.items()}])
 
 
 class _SampleName(NamedTuple):
@@ -67,8 +67,14 @@ class _SampleName(NamedTuple):
 type _BlockDigest = tuple[dict[str, str], dict[str, float]]  # by field: digests, and sums of the samples' means
 
 
-def _hash_json(value: Any) -> str:
+def hash_json(value: Any) -> str:
+    """Return the SHA-256 of `value` as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def hash_part(value: Any) -> str:
+    """Return the short digest of `value`, one part of a recording."""
+    return hash_json(value)[:_FIELD_DIGEST_LENGTH]
 
 
 def _hash_block(path: Path, field_names: frozenset[str], samples: tuple[_SampleName, ...]) -> _BlockDigest:
@@ -122,7 +128,7 @@ def _combine_blocks(
         **dict.fromkeys(_find_model_fields(header), header.weight_digests),
     }
     return RecordingDigest(
-        {name: _hash_json(part)[:_FIELD_DIGEST_LENGTH] for name, part in parts.items()},
+        {name: hash_part(part) for name, part in parts.items()},
         {name: sum(sums[name] for _, sums in blocks) / len(samples) for name in blocks[0][1]},
     )
 
@@ -147,25 +153,34 @@ def _compute_corpus_digest(file: CorpusFile) -> CorpusDigest:
     )
 
 
-def get_corpus_digest(path: str | Path, root: str | Path | None = None) -> CorpusDigest:
-    """Return the digests per recording and field of the corpus file `path`, which are cached under `root`."""
+def get_cached_digest[T](
+    path: str | Path, root: str | Path | None, stage: str, digest_type: type[T], compute: Callable[[CorpusFile], T]
+) -> T:
+    """Return `compute` of the corpus file `path`. It is cached as `digest_type` in `stage`, if `root` is writable."""
     with CorpusFile(path) as file:
         cache = get_cache(ProjectPaths.resolve_root(root), file.header.config.name)
         try:
             content_key = cache.hash_file(file.path)
         except OSError:  # the root is read-only
             content_key = cache.hash_file(file.path, update_cache=False)
-        entry_path = cache.get_entry_path("content_digests", content_key)
-        if (digest := find_index(entry_path, CorpusDigest)) is None:
-            try:
-                digest = _compute_corpus_digest(file)
-            except READ_ERRORS as error:
-                raise CorpusFileError(
-                    f"{path} has a sample that cannot be read ({error}). Run `blink check`."
-                ) from None
+        entry_path = cache.get_entry_path(stage, content_key)
+        if (digest := find_index(entry_path, digest_type)) is None:
+            digest = compute(file)
             with suppress(OSError):
                 save_entry(entry_path, digest)
     return digest
+
+
+def get_corpus_digest(path: str | Path, root: str | Path | None = None) -> CorpusDigest:
+    """Return the digests per recording and field of the corpus file `path`, which are cached under `root`."""
+
+    def compute_digest(file: CorpusFile) -> CorpusDigest:
+        try:
+            return _compute_corpus_digest(file)
+        except READ_ERRORS as error:
+            raise CorpusFileError(f"{path} has a sample that cannot be read ({error}). Run `blink check`.") from None
+
+    return get_cached_digest(path, root, "content_digests", CorpusDigest, compute_digest)
 
 
 def get_content_digest(path: str | Path, root: str | Path | None = None) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ from blink_core.corpora.catalog import Catalog
 from blink_core.errors import BlinkError, NoRawDataError, format_list
 from blink_core.execution.batches import map_batches, start_threads
 from blink_core.extraction.task import hash_current_inputs
+from blink_core.hdf5.auxiliary import (
+    ALL_PARTS,
+    INDEXED_PARTS,
+    find_changed_keys,
+    find_changed_parts,
+    get_auxiliary_digest,
+)
 from blink_core.hdf5.digest import RecordingDigest, get_corpus_digest
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.paths import ProjectPaths
@@ -26,6 +34,12 @@ logger = logging.getLogger(__name__)
 
 _MAX_LISTED_FILES = 8
 _MEAN_TOLERANCE = 1e-6  # the signals are at most 1, so this is over eight float32 steps in every value
+
+
+@dataclass(frozen=True)
+class Verification:
+    differences: list[str]  # how the corpus differs from its lock, then why; empty if it is equal
+    omission: str | None  # what could not be compared, and why
 
 
 def _hash_raw_files(recording: Recording) -> RawFiles:
@@ -59,11 +73,19 @@ def _hash_raw_data(root: ProjectPaths, name: str, keys: Collection[str]) -> dict
 
 def _describe_file(root: ProjectPaths, name: str) -> CorpusLock:
     """Return the lock of the installed file of the corpus `name` under `root`, without raw files."""
-    content = get_corpus_digest(path := root.get_corpus_path(name), root.path)
+    path = root.get_corpus_path(name)
+    content = get_corpus_digest(path, root.path)
+    auxiliary = get_auxiliary_digest(path, root.path)
     with CorpusFile(path) as file:
         weights = {key: value for key, value in file.attributes.items() if key.endswith("_sha256")}
         return CorpusLock(
-            content.compute_content_digest(), yaml.safe_load(file.header.config_yaml), weights, {}, content
+            content_digest=content.compute_content_digest(),
+            settings=yaml.safe_load(file.header.config_yaml),
+            weights=weights,
+            raw={},
+            content=content,
+            auxiliary_digest=auxiliary.compute_digest(),
+            auxiliary=auxiliary,
         )
 
 
@@ -77,9 +99,8 @@ def create_lock(root: ProjectPaths, name: str) -> CorpusLock:
 
 
 def _compare_values(expected: Mapping[str, Any], actual: Mapping[str, Any]) -> Iterator[str]:
-    for key in sorted(expected.keys() | actual.keys()):
-        if expected.get(key) != actual.get(key):
-            yield f"{key} is {actual.get(key)!r:.200}, expected {expected.get(key)!r:.200}"
+    for key in find_changed_keys(expected, actual):
+        yield f"{key} is {actual.get(key)!r:.200}, expected {expected.get(key)!r:.200}"
 
 
 def _find_different_fields(expected: RecordingDigest, actual: RecordingDigest) -> list[str]:
@@ -104,27 +125,45 @@ def _compare_raw_data(root: ProjectPaths, name: str, expected: CorpusLock, keys:
             yield f"raw files of {key} differ: {detail}"
 
 
-def verify_lock(root: ProjectPaths, name: str, expected: CorpusLock) -> list[str]:
-    """Return how the installed corpus `name` under `root` differs from `expected`, then why; nothing if it is equal."""
+def _compare_recordings(expected: CorpusLock, actual: CorpusLock) -> tuple[list[str], list[str], dict[str, list[str]]]:
+    """Return the keys that `actual` lacks, those that `expected` lacks, and the parts that differ in the others."""
+    locked = expected.content.recordings
+    installed = actual.content.recordings
+    missing = locked.keys() - installed.keys()
+    added = installed.keys() - locked.keys()
+    parts = {key: _find_different_fields(locked[key], installed[key]) for key in locked.keys() & installed.keys()}
+    if expected.auxiliary and actual.auxiliary:  # these also list the recordings without samples
+        missing |= expected.auxiliary.ledger.keys() - actual.auxiliary.ledger.keys()
+        added |= actual.auxiliary.ledger.keys() - expected.auxiliary.ledger.keys()
+        for key, names in find_changed_parts(expected.auxiliary, actual.auxiliary).items():
+            parts[key] = sorted({*parts.get(key, ()), *names})
+    changes = {key: parts[key] for key in sorted(parts.keys() - missing - added) if parts[key]}
+    return sorted(missing), sorted(added), changes
+
+
+def _describe_omission(expected: CorpusLock, actual: CorpusLock) -> str | None:
+    if not expected.auxiliary:
+        return f"the lock file has version 1, which does not cover {ALL_PARTS}"
+    if expected.auxiliary.index is None:
+        return f"the locked file had no sample index, so the lock does not cover {INDEXED_PARTS}"
+    if actual.auxiliary and actual.auxiliary.index is None:
+        return f"the installed file has no sample index, so it lacks {INDEXED_PARTS}"
+    return None
+
+
+def verify_lock(root: ProjectPaths, name: str, expected: CorpusLock) -> Verification:
+    """Compare the installed corpus `name` under `root` with `expected`."""
     actual = _describe_file(root, name)
-    locked, installed = expected.content.recordings, actual.content.recordings
-    changes = {
-        key: fields
-        for key in locked
-        if key in installed and (fields := _find_different_fields(locked[key], installed[key]))
-    }
-    lines = [
-        *_compare_values(expected.content.attributes, actual.content.attributes),
-        *(f"{key}: missing" for key in locked if key not in installed),
-        *(f"{key}: not in the lock file" for key in installed if key not in locked),
-        *(f"{key}: {', '.join(fields)}" for key, fields in changes.items()),
-    ]
-    if not lines:
-        return []
-    settings = (lock.settings | {"compression": None} for lock in (expected, actual))
-    lines += [f"setting {line}" for line in _compare_values(*settings)]
-    return [
-        *lines,
-        *_compare_values(expected.weights, actual.weights),
-        *_compare_raw_data(root, name, expected, [*changes]),
-    ]
+    missing, added, changes = _compare_recordings(expected, actual)
+    lines = list(_compare_values(expected.content.attributes, actual.content.attributes))
+    if expected.auxiliary and actual.auxiliary:
+        lines += _compare_values(expected.auxiliary.attributes, actual.auxiliary.attributes)
+    lines += [f"{key}: missing" for key in missing]
+    lines += [f"{key}: not in the lock file" for key in added]
+    lines += [f"{key}: {', '.join(parts)}" for key, parts in changes.items()]
+    if lines:
+        settings = (lock.settings | {"compression": None} for lock in (expected, actual))
+        lines += [f"setting {line}" for line in _compare_values(*settings)]
+        lines += _compare_values(expected.weights, actual.weights)
+        lines += _compare_raw_data(root, name, expected, list(changes))
+    return Verification(lines, _describe_omission(expected, actual))

@@ -13,6 +13,8 @@ import numpy as np
 from blink_core import schema as s
 from blink_core.errors import CorpusFileError
 from blink_core.execution.batches import map_batches
+from blink_core.hdf5.auxiliary import INDEXED_PARTS, compute_auxiliary_digest, find_changed_keys, find_changed_parts
+from blink_core.hdf5.header import BUILDER
 from blink_core.hdf5.reader import READ_ERRORS, CorpusFile
 
 _SCHEMA_ATTRIBUTES = (
@@ -31,8 +33,10 @@ type SamplePair = tuple[str, str, str]  # a key, and its split in each file
 class Difference:
     schema_changes: set[str] = field(default_factory=set)
     sample_changes: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by video id
+    recording_changes: dict[str, str] = field(default_factory=dict)  # of the auxiliary data, by key
     max_pixel_difference: float = 0.0
     common_sample_count: int = 0
+    omission: str | None = None  # what could not be compared, and why
 
     def count_change(self, key: str, change: str) -> None:
         """Count `change` for the sample `key`, which another builder may have named differently."""
@@ -43,6 +47,7 @@ class Difference:
         lines = [f"schema: {change}" for change in sorted(self.schema_changes)]
         for video_id, changes in sorted(self.sample_changes.items()):
             lines.append(f"{video_id}: {', '.join(f'{count:,} {change}' for change, count in sorted(changes.items()))}")
+        lines += [f"recording {key}: {change}" for key, change in sorted(self.recording_changes.items())]
         if self.max_pixel_difference:
             lines.append(f"Pixels differ by up to {self.max_pixel_difference * 255:.1f} of 255 levels.")
         return lines
@@ -75,6 +80,25 @@ def _compare_samples(old_path: Path, new_path: Path, pairs: tuple[SamplePair, ..
     return difference
 
 
+def _compare_auxiliary_data(old_file: CorpusFile, new_file: CorpusFile, difference: Difference) -> None:
+    """Add to `difference` what `old_file` and `new_file` store outside their samples."""
+    for file in (old_file, new_file):
+        if file.attributes.get("builder") != BUILDER:
+            difference.omission = f"the ledger and the sample index, since {file.path} is from another builder"
+            return
+    old = compute_auxiliary_digest(old_file)
+    new = compute_auxiliary_digest(new_file)
+    for name in find_changed_keys(old.attributes, new.attributes):
+        difference.schema_changes.add(f"{name} is {old.attributes[name]!r}, then {new.attributes[name]!r}")
+    for key in old.ledger.keys() ^ new.ledger.keys():
+        difference.recording_changes[key] = "added" if key in new.ledger else "removed"
+    for key, parts in find_changed_parts(old, new).items():
+        difference.recording_changes[key] = f"changed {', '.join(parts)}"
+    for file, digest in ((old_file, old), (new_file, new)):
+        if digest.index is None:
+            difference.omission = f"{INDEXED_PARTS}, since {file.path} has no sample index"
+
+
 def compare_files(old_path: Path, new_path: Path, executor: Executor) -> Difference:
     """Return how the file `new_path` differs from `old_path`. Samples are compared on `executor`."""
     difference = Difference()
@@ -82,6 +106,7 @@ def compare_files(old_path: Path, new_path: Path, executor: Executor) -> Differe
         for name in _SCHEMA_ATTRIBUTES.split():
             if (old := old_file.attributes.get(name)) != (new := new_file.attributes.get(name)):
                 difference.schema_changes.add(f"{name} is {old}, then {new}")
+        _compare_auxiliary_data(old_file, new_file, difference)
         old_samples, new_samples = (
             {(key, split) for split in s.SUBSETS for key in file.list_keys(split)} for file in (old_file, new_file)
         )

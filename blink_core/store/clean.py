@@ -73,4 +73,6 @@ def clean_cache(root: ProjectPaths, name: str) -> int | None:
         if not (is_acquired and is_idle):
             return None
         # A running loader keeps its mapping of a deleted copy.
-        return _delete_files([*_find_unused_entries(root, name), *_find_copies(cache), *_find_temporary_files(root, name)])
+        return _delete_files(
+            [*_find_unused_entries(root, name), *_find_copies(cache), *_find_temporary_files(root, name)]
+        )

@@ -9,11 +9,13 @@ import msgspec
 from blink_core import limits
 from blink_core.config import NAME_PATTERN
 from blink_core.errors import BlinkError, DataLossError
+from blink_core.hdf5.auxiliary import AuxiliaryDigest
 from blink_core.hdf5.digest import CorpusDigest
 from blink_core.utils.files import write_file
 from blink_core.utils.text import read_text
 
-LOCK_VERSION = 1
+LOCK_VERSION = 2
+_VERSION_WITHOUT_AUXILIARY = 1
 
 
 class LockFileError(BlinkError):
@@ -34,6 +36,8 @@ class CorpusLock(msgspec.Struct):
     weights: dict[str, str]  # the SHA-256 of each model, by its root attribute
     raw: dict[str, RawFiles]  # by recording; empty without raw data
     content: CorpusDigest
+    auxiliary_digest: str | None = None  # version 1 has neither
+    auxiliary: AuxiliaryDigest | None = None
 
 
 class _Version(msgspec.Struct):
@@ -44,19 +48,28 @@ class _LockFile(_Version):
     corpora: dict[str, CorpusLock]
 
 
+def _is_consistent(lock: CorpusLock, version: int) -> bool:
+    if lock.content.compute_content_digest() != lock.content_digest:
+        return False
+    if lock.auxiliary is None:
+        return version == _VERSION_WITHOUT_AUXILIARY
+    return lock.auxiliary.compute_digest() == lock.auxiliary_digest
+
+
 def read_lock_file(path: Path) -> dict[str, CorpusLock]:
     """Return the corpora in the lock file at `path`, by name."""
     text = read_text(path, limits.ANNOTATION_BYTES, LockFileError)
     try:
-        if (version := msgspec.json.decode(text, type=_Version).blink_lock_version) != LOCK_VERSION:
-            raise LockFileError(f"{path} has version {version}, and this release reads {LOCK_VERSION}. Upgrade it.")
+        version = msgspec.json.decode(text, type=_Version).blink_lock_version
+        if version not in (_VERSION_WITHOUT_AUXILIARY, LOCK_VERSION):
+            raise LockFileError(f"{path} has version {version}, and this release writes {LOCK_VERSION}. Upgrade it.")
         corpora = msgspec.json.decode(text, type=_LockFile).corpora
     except (msgspec.DecodeError, RecursionError) as error:
         raise LockFileError(f"{path} is not a file that `blink lock` wrote ({error}). Get it again.") from None
     if not corpora:
         raise LockFileError(f"{path} lists no corpus. Get it again.")
     for name, lock in corpora.items():
-        if not re.fullmatch(NAME_PATTERN, name) or lock.content.compute_content_digest() != lock.content_digest:
+        if not re.fullmatch(NAME_PATTERN, name) or not _is_consistent(lock, version):
             raise LockFileError(f"{path} was edited: the digests of {name!r} are inconsistent. Get it again.")
     return corpora
 

@@ -16,7 +16,8 @@ def test_diff_lists_changes_by_recording(project, tmp_path):
                 group.create_dataset(
                     name, data=value, **({"shuffle": True, "compression": 4} if name == "eye_image" else {})
                 )
-    assert "Equal: 32 samples" in project.run_command("diff", plain, "rn30")
+    output = project.run_command("diff", plain, "rn30")
+    assert "Equal: 32 samples" in output and "Not compared: the ledger and the sample index" in output
 
     edit_record(tags[0], 0, f3="C")
     edit_record(tags[2], 0, f11=0, f12=0, f13=0, f14=0)

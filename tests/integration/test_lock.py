@@ -118,7 +118,9 @@ def test_lock_refuses_changed_raw_data_and_other_output_files(colleague, tmp_pat
     ("old", "new", "message"),
     [
         ('"corpora"', "", "not a file that `blink lock` wrote"),
-        ('version": 1', 'version": 2', "has version 2"),
+        ('version": 2', 'version": 3', "has version 3"),
+        ('"model_labelled": "', '"model_labelled": "0', "was edited"),
+        ('"auxiliary": {', '"removed": {', "was edited"),
         ('"eye_state": "', '"eye_state": "0', "was edited"),
         ('"mrl": {', '"../mrl": {', "was edited"),
     ],
