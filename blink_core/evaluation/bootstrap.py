@@ -34,14 +34,15 @@ def divide_counts(numerator: Any, denominator: Any, fallback: float = np.nan) ->
 
 
 def estimate_intervals(
-    values: Mapping[str, float], create_statistic: Callable[[], Statistic], group_count: int, seed: int
+    values: Mapping[str, float], create_statistic: Callable[[], Statistic], group_count: int, seed: int | None
 ) -> dict[str, Estimate]:
     """Return `values` with 95% percentile intervals, from resamples of `group_count` groups under `seed`.
 
-    The statistic may approximate a value; its resamples are then shifted by its error on the whole sample.
+    Without `seed` there are none. The statistic may approximate a value; its resamples are then shifted by its
+    error on the whole sample.
     """
     estimates = {name: Estimate(value) for name, value in values.items()}
-    if group_count < MIN_GROUP_COUNT:
+    if seed is None or group_count < MIN_GROUP_COUNT:
         return estimates
     random, statistic, probabilities = np.random.default_rng(seed), create_statistic(), [1 / group_count] * group_count
     batches = [

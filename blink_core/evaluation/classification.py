@@ -79,7 +79,7 @@ class ClassificationOutcomes(Outcomes):
     def reduce_rows(self, values: np.ndarray, use_mean: bool) -> np.ndarray:
         return self.units.reduce_rows(values, use_mean)
 
-    def summarize_items(self, items: np.ndarray | slice, seed: int) -> Summary:
+    def summarize_items(self, items: np.ndarray | slice, seed: int | None) -> Summary:
         scores, labels, (groups, group_count) = (
             self.scores[items],
             self.labels[items],

@@ -11,7 +11,7 @@ from blink_core.evaluation.ground_truth import decode_positions
 from blink_core.evaluation.intervals import Intervals
 from blink_core.evaluation.prediction_files import PredictionsError, PredictionSource
 from blink_core.evaluation.predictions import raise_for_rows, read_predictions
-from blink_core.evaluation.protocols import PROTOCOLS, select_validation, validate_threshold
+from blink_core.evaluation.protocols import FITTING_SUBSET, PROTOCOLS, select_validation, validate_threshold
 from blink_core.evaluation.units import create_frame_units
 from blink_core.fields import READABLE
 
@@ -46,7 +46,8 @@ def find_predicted_events(
     )
     validation = select_validation(predictions, s.BLINK_PRESENCE, None) if threshold is None else None
     threshold, source = PROTOCOLS["fogelton"].choose_threshold(threshold, validation)
-    logger.info("The threshold for %s is %.3g (%s).", s.BLINK_PRESENCE, threshold, source)
+    origin = f"fitted on {truth.spec.name}/{source}" if source == FITTING_SUBSET else source
+    logger.info("The threshold for %s is %.3g (%s).", s.BLINK_PRESENCE, threshold, origin)
     runs, video_ids = Intervals.find_runs(units.keys[scores >= threshold]), np.array(truth.video_ids, object)
     videos, first_frames = decode_positions(runs.first)
     events = pd.DataFrame(

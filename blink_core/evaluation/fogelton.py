@@ -83,7 +83,7 @@ class FogeltonOutcomes(Outcomes):
         values = self.timeline.units.reduce_rows(values, use_mean)
         return np.r_[self.timeline.reduce_events(self.events, values, use_mean), values]
 
-    def summarize_items(self, items: np.ndarray | slice, seed: int) -> Summary:
+    def summarize_items(self, items: np.ndarray | slice, seed: int | None) -> Summary:
         groups, group_count = renumber_groups(self.groups[items])
         by_group = np.bincount(groups * 4 + self.kinds[items], self.amounts[items], 4 * group_count).reshape(-1, 4)
         totals = by_group.sum(axis=0)

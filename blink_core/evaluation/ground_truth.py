@@ -14,6 +14,7 @@ from blink_core import schema as s
 from blink_core.evaluation.intervals import Intervals
 from blink_core.fields import FRAME, get_mask_name
 from blink_core.hdf5.frame_table import FrameTable
+from blink_core.hdf5.identities import unify_letter_case
 
 _FRAME_BITS = 32
 # The other lost blinks are not annotations of the recording's frames.
@@ -42,7 +43,9 @@ class GroundTruth:
         tracks = {track.video_id: (split, entry, track) for split, entry, track in table.tracks}
         self.video_ids = sorted(tracks)
         self.tracks = [tracks[video_id] for video_id in self.video_ids]
-        self.group_by_video = pd.factorize(np.array([track.group for *_, track in self.tracks], object), sort=True)[0]
+        spellings = unify_letter_case(track.group for *_, track in self.tracks)
+        groups = np.array([spellings[track.group] for *_, track in self.tracks], object)
+        self.group_by_video = pd.factorize(groups, sort=True)[0]
         self.videos = _encode_categories(self.rows[s.VIDEO_ID], self.video_ids)
         self.sides = _encode_categories(self.rows[s.EYE_SIDE], s.EYE_SIDES).astype(np.int8)
         self.frames = self.rows[FRAME].to_numpy()

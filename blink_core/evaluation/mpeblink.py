@@ -40,7 +40,7 @@ class MpeblinkOutcomes(Outcomes):
     def reduce_rows(self, values: np.ndarray, use_mean: bool) -> np.ndarray:
         return self.timeline.reduce_events(self.events, self.timeline.units.reduce_rows(values, use_mean), use_mean)
 
-    def summarize_items(self, items: np.ndarray | slice, seed: int) -> Summary:
+    def summarize_items(self, items: np.ndarray | slice, seed: int | None) -> Summary:
         scores, is_blink, is_hit = self.scores[items], self.is_blink[items], self.is_hit[:, items]
         groups, group_count = renumber_groups(self.timeline.get_groups(self.events.first[items]))
         is_run, is_any_hit, blink_count = ~np.isnan(scores), is_hit.any(axis=0), is_blink.sum()

@@ -22,8 +22,8 @@ class Outcomes(ABC):
     """A protocol's items, such as frames or blinks, with their labels and scores."""
 
     @abstractmethod
-    def summarize_items(self, items: np.ndarray | slice, seed: int) -> Summary:
-        """Return the metrics of `items`, with intervals under `seed`."""
+    def summarize_items(self, items: np.ndarray | slice, seed: int | None) -> Summary:
+        """Return the metrics of `items`, with intervals under `seed` unless that is None."""
 
     @abstractmethod
     def reduce_rows(self, values: np.ndarray, use_mean: bool) -> np.ndarray:

@@ -12,7 +12,7 @@ from blink_core.evaluation.mistakes import Mistake, find_mistakes
 from blink_core.evaluation.outcomes import Summary
 from blink_core.evaluation.predictions import Predictions
 from blink_core.evaluation.protocols import PROTOCOLS
-from blink_core.evaluation.table import create_tables, list_notes
+from blink_core.evaluation.table import create_tables, list_caveats, list_notes
 from blink_core.evaluation.units import Selection
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.filmstrips import MAX_FRAMES, read_filmstrip, stretch_contrast
@@ -92,6 +92,12 @@ def create_section(
 
 def write_page(path: Path, scores: pd.DataFrame, sections: list[dict[str, Any]]) -> None:
     """Write the tables of `scores`, and each corpus's entry in `sections`, to `path`."""
-    tables, notes = create_tables(scores), list(list_notes(scores))
-    page = render_page("evaluation/page.html", tables=tables, notes=notes, sections=sections, side=_CHART_SIDE)
+    page = render_page(
+        "evaluation/page.html",
+        tables=create_tables(scores),
+        caveats=list_caveats(scores),
+        notes=list(list_notes(scores)),
+        sections=sections,
+        side=_CHART_SIDE,
+    )
     write_file(path, page)

@@ -17,7 +17,7 @@ from blink_core.evaluation.units import Selection
 
 logger = logging.getLogger(__name__)
 
-_FITTING_SUBSET = "valid"
+FITTING_SUBSET = "valid"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Protocol:
         if given is not None:
             return given, "given"
         if validation and self.fit_threshold and (fitted := self.fit_threshold(validation)) is not None:
-            return fitted, _FITTING_SUBSET
+            return fitted, FITTING_SUBSET
         return DEFAULT_THRESHOLD, "default"
 
 
@@ -63,11 +63,11 @@ def validate_threshold(threshold: float | None) -> None:
 
 def select_validation(predictions: Predictions, target: str, scored_subset: str | None) -> Selection | None:
     """Return the valid split, if `predictions` cover its labels of `target` and it is not `scored_subset`."""
-    selection = Selection(predictions, target, _FITTING_SUBSET)
-    if scored_subset == _FITTING_SUBSET or np.isnan(selection.scores[selection.get_mask()]).all():
+    selection = Selection(predictions, target, FITTING_SUBSET)
+    if scored_subset == FITTING_SUBSET or np.isnan(selection.scores[selection.get_mask()]).all():
         return None
     try:
-        require_coverage(predictions, target, _FITTING_SUBSET)
+        require_coverage(predictions, target, FITTING_SUBSET)
     except PredictionsError as error:
         logger.warning("The threshold is %g, and not fitted: %s", DEFAULT_THRESHOLD, error)
         return None

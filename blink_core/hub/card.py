@@ -23,6 +23,11 @@ _EXCEPTION = " except where stated below"
 def _format_caveats(entry: ManifestEntry) -> Iterator[str]:
     if entry.synthetic:
         yield "**Synthetic:** drawn by a program, and not the corpus of this name."
+    if entry.layout:
+        yield (
+            f"**Layout {escape_markdown(entry.layout)}:** the crops are the authors' own, and not cut from whole "
+            "images. Results are not comparable with those on the standard layout."
+        )
     if entry.model_labelled_recordings:
         yield (
             f"**Model-labelled:** a model, not a person, marked the blinks of {entry.model_labelled_recordings:,} "

@@ -120,6 +120,7 @@ def _create_entry(path: Path, context: ValidationContext) -> ManifestEntry:
         context.header.is_detected,
         sum(recording.model_labelled for recording in recordings),
         sum(any(track.unlabelled_frames for track in recording.tracks) for recording in recordings),
+        layout=context.header.layout,
     )
 
 

@@ -39,6 +39,7 @@ class ManifestEntry(msgspec.Struct):
     model_labelled_recordings: int = 0
     unlabelled_recordings: int = 0
     parquet_files: int = 0  # exported from the file with this `sha256`
+    layout: str = ""
 
 
 def get_remote_path(name: str, suffix: str = "h5") -> str:
