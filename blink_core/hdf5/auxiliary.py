@@ -14,20 +14,23 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from blink_core import schema as s
+from blink_core.fields import FRAME, READABLE, get_mask_name
 from blink_core.hdf5.digest import get_cached_digest, hash_json, hash_part
 from blink_core.hdf5.frame_table import FrameTable, load_frame_table
 from blink_core.hdf5.header import Header
 from blink_core.hdf5.identities import find_anonymous_recordings
 from blink_core.hdf5.ledger import RecordingEntry, TrackEntry
 from blink_core.hdf5.reader import CorpusFile
-from blink_core.schema import SUBSETS
 
 INDEXED_PARTS = "metadata columns, frame times and rates, and whether the person is known"
 ALL_PARTS = (
     f"{INDEXED_PARTS}; the marks model_labelled, partial, layout and synthetic; a blink's eye and whether it is "
     "lost; and recordings without samples"
 )
-_SECONDS_DECIMALS = 6
+_FPS_DECIMALS = 6
+# Scores and tables read the index's copy of these, and not the samples.
+_LABEL_COLUMNS = (FRAME, READABLE, s.BLINK_IDS, *s.TARGET_KEYS, *map(get_mask_name, s.TARGET_KEYS))
 
 type PartDigests = dict[str, dict[str, str]]  # by recording and part
 
@@ -82,34 +85,35 @@ def _hash_ledger_entry(entry: RecordingEntry, tracks: list[tuple[str, TrackEntry
 def _hash_ledgers(file: CorpusFile) -> PartDigests:
     entries: dict[str, RecordingEntry] = {}
     tracks = defaultdict[str, list[tuple[str, TrackEntry]]](list)
-    for split in SUBSETS:
+    for split in s.SUBSETS:
         for entry in file.read_ledger(split):
             entries[entry.key] = entry
             tracks[entry.key] += [(split, track) for track in entry.tracks]
     return {key: _hash_ledger_entry(entry, tracks[key]) for key, entry in entries.items()}
 
 
-def _hash_integers(values: np.ndarray) -> str:
-    return hashlib.sha256(values.astype("<i8").tobytes()).hexdigest()
+def _hash_array(values: np.ndarray) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()
 
 
 def _hash_metadata(column: pd.Series) -> str:
     """Return a digest of the values in `column`, whatever their stored codes and numeric type."""
     codes, values = pd.factorize(column)
     distinct_values = [value if isinstance(value, str) else float(value) for value in values]
-    # Runs, and not rows, so that a constant value does not depend on the recording's length.
-    run_starts = np.flatnonzero(np.diff(codes, prepend=-2))
-    return hash_part([distinct_values, _hash_integers(run_starts), _hash_integers(codes[run_starts])])
+    # A constant value must not differ merely because the recording has other rows.
+    is_constant = (codes == codes[0]).all()
+    return hash_part([distinct_values, None if is_constant else _hash_array(codes.astype(np.int64))])
 
 
 def _hash_timing(table: FrameTable, entry: RecordingEntry) -> Iterator[tuple[str, str]]:
-    yield "fps", hash_part(entry.fps and round(entry.fps, _SECONDS_DECIMALS))
+    yield "fps", hash_part(entry.fps and round(entry.fps, _FPS_DECIMALS))
     if video := table.videos.get(entry.key):
-        yield "frame_edges", hash_part(_hash_integers(np.rint(video.frame_edges * 10**_SECONDS_DECIMALS)))
+        microseconds = np.rint(video.frame_edges * 1e6).astype(np.int64)
+        yield "frame_edges", hash_part(_hash_array(microseconds))
 
 
 def _hash_index(file: CorpusFile) -> PartDigests | None:
-    if not all(map(file.read_index, SUBSETS)):
+    if not all(map(file.read_index, s.SUBSETS)):
         return None
     table = load_frame_table(file.path)
     anonymous_keys = find_anonymous_recordings(file)
@@ -118,8 +122,11 @@ def _hash_index(file: CorpusFile) -> PartDigests | None:
         key: {"anonymous": hash_part(key in anonymous_keys), **dict(_hash_timing(table, entry))}
         for key, entry in entries.items()
     }
-    for key, rows in table.rows.groupby("recording", observed=True)[table.metadata_columns]:
-        digests.setdefault(key, {}).update({f"metadata {name}": _hash_metadata(rows[name]) for name in rows})
+    label_columns = [name for name in _LABEL_COLUMNS if name in table.rows]
+    for key, rows in table.rows.groupby("recording", observed=True)[[*label_columns, *table.metadata_columns]]:
+        parts = digests.setdefault(key, {})
+        parts |= {name: hash_part(_hash_array(rows[name].to_numpy())) for name in label_columns}
+        parts |= {f"metadata {name}": _hash_metadata(rows[name]) for name in table.metadata_columns}
     return digests
 
 

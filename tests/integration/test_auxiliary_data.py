@@ -4,6 +4,7 @@ import json
 import shutil
 
 import h5py
+import numpy as np
 import pytest
 
 from blink_core import tables
@@ -88,6 +89,7 @@ CHANGES = {
     "unlabelled": (edit_recordings(lambda entry: entry["tracks"][0].update(unlabelled=True)), "unlabelled"),
     "rate": (edit_recordings(lambda entry: entry.update(fps=14.9)), "fps"),
     "frame times": (lambda path: edit_dataset(path, "index/test/frame_edges", lambda edges: edges * 2), "frame_edges"),
+    "indexed label": (lambda path: edit_dataset(path, "index/test/frames/eye_state", np.zeros_like), "eye_state"),
     "blink's end": (edit_first_blink(last=20), "blinks"),
     "blink's eye": (edit_first_blink(eye="left"), "blinks"),
     "lost blink": (edit_first_blink(lost="excluded"), "blinks"),
@@ -181,6 +183,6 @@ def test_auxiliary_digest_never_changes(author):
     """Lock files hold these values: a release that changes one invalidates them."""
     expected = {
         VERSION3_PATH: "bd00b999336d77eaaf335beb4b34b72f8911d980d087a7a9c2e44d9b94d73d93",
-        author.get_path("lab"): "1b2c4a2d4d62d328914b5fba225b87e3a17dd28b7e9d9ea5c9ebd78f0785d5f5",
+        author.get_path("lab"): "f2600c8c1a803ab894ad3dc5a526a4d12f785cb1ca35e656699933059d1bad93",
     }
     assert {path: get_auxiliary_digest(path, author.root.path).compute_digest() for path in expected} == expected

@@ -94,10 +94,10 @@ def test_unusable_metadata_is_an_error_only_with_parquet(metadata):
         update_viewer_metadata(card, SHARDS)
 
 
-def test_card_states_model_labels_missing_labels_and_detected_eyes(publisher, hub):
+def test_card_states_model_labels_missing_labels_layout_and_detected_eyes(publisher, hub):
     with h5py.File(publisher.get_path("rn15"), "r+") as file:
         models = ("short_range_detector", "full_range_detector", "face_mesh")
-        file.attrs.update({f"{model}_sha256": "0" * 64 for model in models}, instances="detected")
+        file.attrs.update({f"{model}_sha256": "0" * 64 for model in models}, instances="detected", layout="eye_crops")
         ledger = json.loads(file["ledger/test"][()])
         ledger[0]["model_labelled"] = True
         del file["ledger/test"]
@@ -109,3 +109,4 @@ def test_card_states_model_labels_missing_labels_and_detected_eyes(publisher, hu
     assert introduction.count("except where stated below") == 2
     for text in ("marked the blinks of 1 recording", "2 recording(s) have frames without", "Detected eye positions"):
         assert text in rn15 and text not in talkingface
+    assert "Layout eye_crops" in rn15 and "Layout" not in talkingface
