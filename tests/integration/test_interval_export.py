@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from blink_core import tables
-from blink_core.errors import CorpusFileError
+from blink_core.errors import BlinkError, CorpusFileError
 from blink_core.export.intervals import export_intervals
 from tests.support.intervals import find_bounds, find_labelled_ranges, place_file, write_text
 from tests.support.project import REPOSITORY_ROOT, find_code_blocks, keep_records
@@ -98,6 +98,21 @@ def test_export_labels_only_annotated_frames(project, tmp_path, file_format):
     project.build_samples("talkingface")
     (path,) = export_intervals("talkingface", tmp_path, file_format, project.root.path)
     assert (find_bounds(path), find_labelled_ranges(path)) == ([(10, 15)], [(5, 24), (40, 59)])
+
+
+def test_predictions_keep_their_eye_and_their_frames(project, tmp_path):
+    keep_records(project.write_talkingface(), range(70))
+    project.build_samples("talkingface")
+    rows = tables.frames("talkingface", project.root.path).query("eye_image_mask")[["video_id", "frame", "eye_side"]]
+    is_left = rows["eye_side"] == "left"
+    is_positive = (rows["frame"].between(5, 9) & is_left) | rows["frame"].between(np.where(is_left, 20, 21), 25)
+    rows.assign(blink_presence=0.9 * is_positive).to_csv(scores := tmp_path / "scores.csv")
+    (path,) = export_intervals("talkingface", tmp_path / "out", "csv", project.root.path, scores)
+    assert place_file(path) == [(5, 9, "left", None), (20, 25, None, None)]
+    assert find_labelled_ranges(path) == [(0, 69)]
+    rows[is_left].assign(blink_presence=0.9).to_csv(scores)
+    with pytest.raises(BlinkError, match="70 readable frame"):
+        export_intervals("talkingface", tmp_path / "left", "csv", project.root.path, scores)
 
 
 def test_documented_tables_give_same_blinks(tmp_path):

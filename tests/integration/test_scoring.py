@@ -228,13 +228,13 @@ def test_predicted_events_cover_given_videos(lab):
     table = set_scores(set_scores(table, "rn15_test_4", 0, 119, 0), "rn15_test_3", 118, 119, 0.75, sides=["right"])
     events = find_predicted_events("rn15", table, lab.root.path)
     assert events.values.tolist() == [
-        *(["rn15_test_3", *blink, 1] for blink in BLINKS),
-        ["rn15_test_3", 118, 119, 0.75],
+        *(["rn15_test_3", *blink, 1, "both"] for blink in BLINKS),
+        ["rn15_test_3", 118, 119, 0.75, "right"],
     ]
     assert events.attrs["video_ids"] == ["rn15_test_3", "rn15_test_4"]
     assert len(find_predicted_events("rn15", table, lab.root.path, 0.8)) == 3
     assert find_predicted_events("rn15", table.assign(blink_presence=0), lab.root.path).empty
-    with pytest.raises(PredictionsError, match="2 readable frame"):
+    with pytest.raises(PredictionsError, match="4 readable frame"):
         find_predicted_events("rn15", table[table["frame"] != 11], lab.root.path)
 
 
@@ -287,5 +287,5 @@ def test_unlabelled_video_gives_events_and_one_eye_blink_counts_once(project):
     assert get_values(scores, "mpeblink")["ap"] == 1
     assert scores.equals(score_predictions("lab", table[table["video_id"] == "lab_wink"], project.root.path))
     events = find_predicted_events("lab", table, project.root.path)
-    assert events.values.tolist() == [["lab_unlabelled", 20, 24, 1], ["lab_wink", 10, 15, 1]]
+    assert events.values.tolist() == [["lab_unlabelled", 20, 24, 1, "both"], ["lab_wink", 10, 15, 1, "left"]]
     assert find_label_errors("lab", table, project.root.path) == []
