@@ -45,7 +45,7 @@ def _find_previous_shards(directory: Path, name: str) -> list[Path]:
 
 
 def _delete_legacy_staging_directories(directory: Path) -> None:
-    """Delete the shards that killed exports of release 0.2.0 left in `directory`. Their directories have no lock."""
+    """Delete the shards that killed exports of release 0.3.0 left in `directory`. Their directories have no lock."""
     for staging in directory.glob(f".????????{TEMPORARY_SUFFIX}/"):
         if all(SHARD_PATTERN.fullmatch(path.name) for path in staging.glob("*")):
             shutil.rmtree(staging, ignore_errors=True)

@@ -37,7 +37,9 @@ class ExtractionTask:
 
     def get_series_path(self, inputs_digest: str) -> Path:
         """Return the path of the series entry for raw files with `inputs_digest`."""
-        return self.cache.get_entry_path("series", hash_values(inputs_digest, self.settings_digest))
+        return self.cache.get_entry_path(
+            "series", hash_values(inputs_digest, self.settings_digest, self.recording.anonymous)
+        )
 
 
 @dataclass(frozen=True)

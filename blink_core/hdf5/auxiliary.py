@@ -38,7 +38,7 @@ type PartDigests = dict[str, dict[str, str]]  # by recording and part
 class AuxiliaryDigest(msgspec.Struct):
     attributes: dict[str, str | bool]
     ledger: PartDigests
-    index: PartDigests | None  # `INDEXED_PARTS`; None for a file of release 0.1.0, which did not store them
+    index: PartDigests | None  # `INDEXED_PARTS`; None for a file from before release 0.3.0, which did not store them
 
     def compute_digest(self) -> str:
         """Return the SHA-256 of all parts."""

@@ -49,7 +49,7 @@ def _find_unmarked_recordings(file: CorpusFile, entries: list[RecordingEntry]) -
         is_guessed = any(not entry.key.endswith(entry.tracks[0].group) for entry in entries)
     else:
         indexes = list(filter(None, map(file.read_index, SUBSETS)))
-        if not indexes:  # release 0.1.0 took the innermost directory, else the recording
+        if not indexes:  # release 0.1.0 took the innermost directory, or else the recording
             return [entry for entry in entries if not _is_group_outermost_directory(config, entry)]
         is_guessed = any(_has_several_levels(config, v.source) for index in indexes for v in index.videos.values())
     return entries if is_guessed and not any(config.split_groups.values()) else []

@@ -148,7 +148,7 @@ def test_rebuild_and_push_notice_swapped_metadata_of_stills(project, hub, tmp_pa
 
 
 def test_lock_file_of_version_1_verifies_and_states_what_it_omits(project, tmp_path):
-    """Release 0.2.0 wrote it, for the released file and for these stills."""
+    """Release 0.3.0 wrote it, for the released file and for these stills."""
     install_copy(project, VERSION3_PATH, "rn15")
     write_stills(project, DAYS_ABOVE_PEOPLE, split="train", metadata="people.csv")
     write_metadata(project, "group,arm\nday1,patient\nday2,control\n")

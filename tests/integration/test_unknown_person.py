@@ -55,6 +55,8 @@ def find_anonymous_keys(path):
 def test_folds_need_person_level_with_several_levels(project, adapter, tmp_path):
     write_days(project, adapter)
     project.build_samples("lab")
+    with CorpusFile(project.get_path("lab")) as file:
+        assert all(entry.anonymous for entry in file.read_ledger("train"))
     old_path = shutil.copy(project.get_path("lab"), tmp_path)
     remove_marks(old_path)
     for corpus in ("lab", old_path):
@@ -98,6 +100,13 @@ def test_person_is_inferred_for_files_of_earlier_releases(project, stems, has_in
         with h5py.File(project.get_path("lab"), "r+") as file:
             del file["index"]
     assert find_anonymous_keys(project.get_path("lab")) == expected
+
+
+def test_days_of_one_person_may_share_image_names(project):
+    write_stills(project, ["day1/p1"], split="train", person_level=2)
+    shutil.copytree(project.raw_directory / "lab" / "day1", project.raw_directory / "lab" / "day2")
+    recordings = project.discover_recordings("lab")
+    assert [(item.key, item.group) for item in recordings] == [("lab_day1_p1", "p1"), ("lab_day2_p1", "p1")]
 
 
 def test_published_groups_are_known():

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from blink_core import schema as s
 from blink_core.config import CorpusConfig
 from blink_core.corpora.annotation import Annotation, Images, Recording, Shot, Track, WholeImage
-from blink_core.corpora.people import find_person_level, get_person, get_person_levels
+from blink_core.corpora.people import find_person_level, get_person, get_person_levels, is_person_level_ambiguous
 from blink_core.corpora.tree import IMAGE_SUFFIXES, Directory, fold_case, stem_of
 from blink_core.errors import ConfigError, RawDataError
 
@@ -22,6 +22,18 @@ def _parse_label(directory_name: str) -> str | None:
     return ("open" if match["open"] else "closed") if match else None
 
 
+def _find_shared_names(levels: dict[Directory, tuple[str, ...]], person_level: int | None) -> set[tuple[str, ...]]:
+    """Return the `levels` from `person_level` on that have one image name under two outer levels, such as two days."""
+    outer_names: dict[tuple[object, ...], tuple[str, ...]] = {}
+    shared_names = set()
+    for directory, names in levels.items() if person_level else ():
+        for path in directory.ending(*IMAGE_SUFFIXES):
+            image = (names[person_level:], _parse_label(directory.parts[-1]), stem_of(path))
+            if outer_names.setdefault(image, names[:person_level]) != names[:person_level]:
+                shared_names.add(names[person_level:])
+    return shared_names
+
+
 def find(directories: Sequence[Directory], config: CorpusConfig) -> Iterator[Recording]:
     """Return the recordings in `directories`, for the corpus with `config`."""
     levels = {}
@@ -32,6 +44,7 @@ def find(directories: Sequence[Directory], config: CorpusConfig) -> Iterator[Rec
             elif any(map(_parse_label, directory.parts)):
                 raise RawDataError(f"{images[0]} must be directly in an open or closed directory: {LAYOUT}")
     person_level = find_person_level(list(levels.values()), config)
+    shared_names = _find_shared_names(levels, person_level)
     images_by_recording: dict[tuple[str, str | None, str | None], list[str]] = defaultdict(list)
     for directory, names in levels.items():
         person = get_person(names, person_level)
@@ -40,11 +53,13 @@ def find(directories: Sequence[Directory], config: CorpusConfig) -> Iterator[Rec
                 f"{directory.path} has no subject level, so split=hash has nothing to assign. "
                 "Set split to folders in the corpus's YAML."
             )
-        key_parts = names[person_level:] if person else names or directory.parts[-2:-1]
+        is_short_key = person and names[person_level:] not in shared_names
+        key_parts = names[person_level:] if is_short_key else names or directory.parts[-2:-1]
         key = "_".join([config.name, *key_parts])
         images_by_recording[key, directory.split, person] += directory.ending(*IMAGE_SUFFIXES)
+    is_ambiguous = is_person_level_ambiguous(levels.values(), config)
     for (key, split, person), images in images_by_recording.items():
-        yield Recording(key, tuple(images), split=split, group=person)
+        yield Recording(key, tuple(images), split=split, group=person, anonymous=is_ambiguous)
 
 
 def read(recording: Recording) -> Annotation:

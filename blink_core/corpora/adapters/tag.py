@@ -9,7 +9,7 @@ from blink_core import schema as s
 from blink_core.config import CorpusConfig
 from blink_core.corpora import tag_files
 from blink_core.corpora.annotation import MIN_SPAN, Annotation, Eye, Recording, Shot, Squares, Track, Video
-from blink_core.corpora.people import find_person_level, get_person, get_person_levels
+from blink_core.corpora.people import find_person_level, get_person, get_person_levels, is_person_level_ambiguous
 from blink_core.corpora.text import Line, parse_records, read_lines
 from blink_core.corpora.tree import ARCHIVE_SUFFIXES, DOCUMENT_SUFFIXES, VIDEO_SUFFIXES, Directory, fold_case, stem_of
 from blink_core.errors import AnnotationError, format_list
@@ -29,11 +29,13 @@ def name_recordings(
     """Yield each stem that has one of `suffixes` in `directories`, with its recording under `config`, without files."""
     levels = {item: get_person_levels(item.parts, config) for item in directories if list_stems(item, suffixes)}
     person_level = find_person_level(list(levels.values()), config)
+    is_ambiguous = is_person_level_ambiguous(levels.values(), config)
     for directory, names in levels.items():
         person = get_person(names, person_level)
+        is_anonymous = is_ambiguous or person is None
         for stem in list_stems(directory, suffixes):
             key, group = "_".join([config.name, *directory.parts, stem]), person or "_".join([*names, stem])
-            yield directory, stem, Recording(key, split=directory.split, group=group, anonymous=person is None)
+            yield directory, stem, Recording(key, split=directory.split, group=group, anonymous=is_anonymous)
 
 
 def find(directories: Sequence[Directory], config: CorpusConfig) -> Iterator[Recording]:

@@ -268,7 +268,7 @@ def _validate_no_similar_label(evidence: Evidence) -> None:
     """Raise an error if an event that is no blink has a label like one, since the default label may miss it."""
     table = evidence.table
     blink_indices = {blink.index for blink in evidence.blinks}
-    similar = []
+    similar: list[str] = []
     for column in table.coded_columns:
         skipped = list_distinct(value or "x" for i, value in table.columns[column].items() if i not in blink_indices)
         if column in evidence.blink_values:

@@ -37,7 +37,7 @@ def _list_spellings(media_name: str) -> list[tuple[str, ...]]:
 
 def list_lookup_keys(media_name: str) -> list[tuple[str, ...]]:
     """Return the ends of the path `media_name`. The more of them two names share, the more similar they are."""
-    keys = set()
+    keys: set[tuple[str, ...]] = set()
     for stem, *directories in _list_spellings(media_name):
         for count in range(len(directories) + 1):
             keys.update((name, *directories[:count]) for name in (stem, _sanitize_stem(stem)))
