@@ -1,6 +1,6 @@
-"""Samples, frames, blinks and recordings as pandas tables, from the sample index. None of this needs torch.
+"""Samples, frames, blinks, events and recordings as pandas tables, from the sample index. None of this needs torch.
 
-Each function takes `corpus`, a file or a name under `root`.
+`corpus` is a file or a name under `root`.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from blink_core import schema as s
 from blink_core.fields import FRAME, POSE_ANGLES, READABLE, get_mask_name, get_positive_target
+from blink_core.hdf5.blink_table import BlinkTable
 from blink_core.hdf5.frame_table import FrameTable, load_frame_table
-from blink_core.hdf5.ledger import BlinkEntry, RecordingEntry
 
 _NAME_COLUMNS = ["subset", "recording", "group", s.VIDEO_ID]
 
@@ -62,9 +62,8 @@ def samples(corpus: str | Path, root: str | Path | None = None) -> pd.DataFrame:
     return result.iloc[order].reset_index(drop=True)
 
 
-def recordings(corpus: str | Path, root: str | Path | None = None) -> pd.DataFrame:
-    """Return one row per video id of `corpus` under `root`, with its true rate and its frames' times."""
-    table = load_frame_table(corpus, root)
+def list_recordings(table: FrameTable, blink_table: BlinkTable) -> pd.DataFrame:
+    """Return `recordings` of a corpus whose `table` and `blink_table` are loaded."""
     readable_counts = table.rows[table.rows[READABLE]].groupby(s.VIDEO_ID, observed=True)[FRAME].nunique().to_dict()
     rows = [
         (
@@ -75,57 +74,31 @@ def recordings(corpus: str | Path, root: str | Path | None = None) -> pd.DataFra
             entry.model_labelled,
             video.source if (video := table.videos.get(entry.key)) else "",
             video.frame_edges if video and len(video.frame_edges) else None,
+            blink_table.measure_observed_seconds(track.video_id),
         )
         for split, entry, track in table.tracks
     ]
-    columns = ["fps", "readable_frames", "labelled", "model_labelled", "source", "frame_edges"]
+    columns = ["fps", "readable_frames", "labelled", "model_labelled", "source", "frame_edges", "observed_seconds"]
     return pd.DataFrame(rows, columns=[*_NAME_COLUMNS, *columns])
 
 
-def _measure_blink(table: FrameTable, entry: RecordingEntry, blink: BlinkEntry) -> tuple[float, float]:
-    """Return the start and end of `blink` in milliseconds, or NaN."""
-    if blink.lost in ("unbounded", "inverted") or not (fps := table.get_frame_rate(entry)):
-        return np.nan, np.nan
-    video = table.videos.get(entry.key) if table.header.is_detected else None  # other containers state wrong rates
-    if video and blink.first >= 0 and blink.last + 1 < len(video.frame_edges):
-        return 1000 * video.frame_edges[blink.first], 1000 * video.frame_edges[blink.last + 1]
-    return 1000 * blink.first / fps, 1000 * (blink.last + 1) / fps
-
-
-def _find_complete_blinks(table: FrameTable, blink_table: pd.DataFrame) -> Any:
-    """Return whether an eye is fully closed in each row of `blink_table`; NA where that is unknown."""
-    is_complete = pd.array([None] * len(blink_table), "boolean")
-    if table.spec.has_eye_state and table.spec.has_blink_ids:
-        rows = table.rows[table.rows[get_mask_name(s.EYE_STATE)] & (table.rows[s.BLINK_IDS] >= 0)]
-        known = rows.groupby([s.VIDEO_ID, s.BLINK_IDS], observed=True).indices
-        frame_numbers, states = rows[FRAME].to_numpy(), rows[s.EYE_STATE].to_numpy()
-        for index, blink in enumerate(blink_table.itertuples()):
-            indices = known.get((blink.video_id, blink.blink_id), np.empty(0, int))  # an id may recur in other runs
-            indices = indices[
-                (frame_numbers[indices] >= blink.first_frame) & (frame_numbers[indices] <= blink.last_frame)
-            ]
-            is_complete[index] = states[indices].any() if len(indices) else None
-    return is_complete
+def recordings(corpus: str | Path, root: str | Path | None = None) -> pd.DataFrame:
+    """Return one row per video id of `corpus` under `root`, with its true rate and its frames' times."""
+    table = load_frame_table(corpus, root)
+    return list_recordings(table, BlinkTable(table))
 
 
 def blinks(corpus: str | Path, root: str | Path | None = None) -> pd.DataFrame:
-    """Return one row per annotated blink of `corpus` under `root`, with its times, and the reason if it is lost."""
-    table = load_frame_table(corpus, root)
-    rows = [
-        (
-            *(split, entry.key, track.video_id, b.id, b.first, b.last, b.readable_frames, b.lost is None, b.lost),
-            *(track.group, b.eye or "both", entry.model_labelled, *_measure_blink(table, entry, b)),
-        )
-        for split, entry, track in table.tracks
-        for b in track.blinks
-    ]
-    columns = ["subset", "recording", "video_id", "blink_id", "first_frame", "last_frame", "readable_frames", "covered"]
-    result = pd.DataFrame(rows, columns=[*columns, "lost", "group", s.EYE_SIDE, "model_labelled", "start_ms", "end_ms"])
-    ordered = result.sort_values("start_ms").astype({"start_ms": float, "end_ms": float})
-    result["duration_ms"] = result.pop("end_ms") - result["start_ms"]
-    result["interval_ms"] = (ordered["start_ms"] - ordered.groupby(s.VIDEO_ID)["end_ms"].shift()).clip(lower=0)
-    result["is_complete"] = _find_complete_blinks(table, result)
-    return result
+    """Return one row per annotated blink of `corpus` under `root`, with its times, and the reason if it is lost.
+
+    `event_id` and `interval_ms` are those of its row in `events`, and missing if it has none.
+    """
+    return BlinkTable(load_frame_table(corpus, root)).list_blinks()
+
+
+def events(corpus: str | Path, root: str | Path | None = None) -> pd.DataFrame:
+    """Return one row per blink that the statistics of `corpus` under `root` count: both eyes' blinks are joined."""
+    return BlinkTable(load_frame_table(corpus, root)).list_events()
 
 
 def frame_scores(

@@ -19,7 +19,7 @@ def command(ids: tuple[str, ...], root: ProjectPaths, output: Path, stretch: boo
 
     A KEY is a sample key, video_id|frame, or a video id. Without NAME or FILE, every built corpus is searched.
     """
-    from blink_core.report.contact_sheet import read_strips, write_contact_sheet
+    from blink_core.report.contact_sheet import read_content, write_contact_sheet
 
     if output.suffix.lower() != ".png":
         raise click.BadParameter("expected a .png file", param_hint="--output")
@@ -27,5 +27,8 @@ def command(ids: tuple[str, ...], root: ProjectPaths, output: Path, stretch: boo
         paths, ids = [path], ids[1:]
     else:
         paths = [path for path in sorted(root.processed_directory.glob("*/*.h5")) if path.stem == path.parent.name]
-    write_contact_sheet(read_strips(paths, ids), output, stretch)
+    content = read_content(paths, ids)
+    write_contact_sheet(content, output, stretch)
+    for omission in content.omissions:
+        click.echo(omission, err=True)
     click.echo(output)

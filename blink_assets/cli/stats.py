@@ -6,6 +6,7 @@ import click
 
 from blink_assets.cli.arguments import resolve_argument
 from blink_assets.cli.options import corpus_argument, json_option, root_option
+from blink_core.errors import format_list
 from blink_core.paths import ProjectPaths
 
 if TYPE_CHECKING:
@@ -33,3 +34,6 @@ def command(corpus: str, root: ProjectPaths, by: Level | None, as_json: bool) ->
         click.echo("\n\n".join(tabulate(rows, "keys", **options) for rows in rows_by_level))
     else:
         click.echo("No readable frame is labelled, so there are no blink statistics.")
+    if statistics.unobserved_ids:
+        names = format_list(statistics.unobserved_ids)
+        click.echo(f"Not counted, because no readable frame is labelled: {names}.", err=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from blink_core import schema as s
 from blink_core.fields import FRAME, INDEXED_FIELDS, POSE_ANGLES, get_mask_name
+from blink_core.hdf5.frame_clock import FrameClock, create_clocks
 from blink_core.hdf5.header import Header
 from blink_core.hdf5.index import IS_WINDOW_START, SplitIndex
 from blink_core.hdf5.ledger import RecordingEntry, TrackEntry
@@ -33,9 +35,16 @@ class FrameTable:
     def spec(self) -> s.DatasetSpec:
         return self.header.spec
 
+    @cached_property
+    def clocks(self) -> dict[str, FrameClock]:
+        """By video id; empty for stills."""
+        entries = {(split, entry.key): entry for split, entry, _ in self.tracks}
+        return create_clocks(self.header, entries.values(), self.videos)
+
     def get_frame_rate(self, entry: RecordingEntry) -> float | None:
         """Return the true rate of the recording `entry`, else that of the corpus; None for stills."""
-        return entry.fps or self.spec.fps
+        clock = self.clocks.get(entry.tracks[0].video_id) if entry.tracks else None
+        return clock.fps if clock else entry.fps or self.spec.fps
 
 
 def _join_metadata(indexes: Iterable[SplitIndex], name: str, order: np.ndarray) -> Any:

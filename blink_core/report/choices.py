@@ -49,6 +49,7 @@ class ChoiceFactory:
 
     config: CorpusConfig
     reason: str
+    is_video: bool
 
     def _find_relabels(self, correction: FrameCorrection) -> list[Relabel]:
         """Return the file's relabelling that lies within the frames of `correction`."""
@@ -76,7 +77,8 @@ class ChoiceFactory:
             recording=sample_id, frames=frames, action="set_closed" if is_closed else "set_open", reason=self.reason
         )
         previous = [r for r in self._find_relabels(relabel) if r.is_state_change and relabel.side in (None, r.side)]
-        return Choice(f"Set to {'closed' if is_closed else 'open'}", [relabel], previous)
+        target = "frames {}–{} ".format(*frames) if frames and self.is_video else ""
+        return Choice(f"Set {target}to {'closed' if is_closed else 'open'}", [relabel], previous)
 
     def add_blink(self, video_id: str, frames: FrameRange) -> Choice:
         """Return the choice to add a blink on `frames` of `video_id`."""

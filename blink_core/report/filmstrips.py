@@ -1,7 +1,7 @@
-"""Rows of crops with their frame numbers and labels, as embeddable images."""
+"""Rows of crops with their frame numbers, times and labels, as embeddable images."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,12 +10,14 @@ import numpy as np
 from blink_core import schema as s
 from blink_core.fields import READABLE, get_mask_name
 from blink_core.hdf5.chunks import convert_to_uint8
+from blink_core.hdf5.frame_clock import FrameClock
 from blink_core.hdf5.ledger import TrackEntry
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.sample_lookup import SampleId, SampleLookup
 from blink_core.validation.overview import MASKED_LANE
 
 MAX_FRAMES = 45
+SHORT_STRIP_FRAMES = 21
 _STRETCH_PERCENTILES = (0.5, 99.5)  # a reflection must not set the range
 _MIN_STRETCHED_LEVELS = 16  # a narrower range is mostly noise
 _MAX_CROP_SIDE = 96
@@ -30,6 +32,8 @@ class Filmstrip:
     labels: dict[int, list[str]]  # by frame number: the targets that are 1, and whether it is masked
     unknown_targets: dict[int, list[str]]  # by frame number: the targets under a False mask
     is_still: bool
+    window_frame_count: int
+    clock: FrameClock | None
     levels: tuple[int, int] | None = None  # the range that was stretched to 0–255
 
     @property
@@ -39,26 +43,63 @@ class Filmstrip:
             return "unlabelled"
         return "closed" if any(s.EYE_STATE in labels for labels in self.labels.values()) else "open"
 
+    def is_unlabelled(self, frame: int) -> bool:
+        """Return whether `frame` is readable, and nobody has said if it shows a blink."""
+        return s.BLINK_PRESENCE in self.unknown_targets[frame] and MASKED_LANE not in self.labels[frame]
+
+    def format_time(self, frame: int) -> str:
+        """Return when `frame` starts, or "" without a clock."""
+        return f"{self.clock.get_seconds(frame):.2f} s" if self.clock else ""
+
     def list_notes(self) -> list[str]:
         """Return what a caption must say for the crops and labels to be read correctly."""
-        is_unlabelled = all(s.BLINK_PRESENCE in targets for targets in self.unknown_targets.values())
-        return ["unlabelled"] * is_unlabelled + (["levels {}-{}".format(*self.levels)] if self.levels else [])
+        notes = []
+        if self.clock:  # a correction of video needs these frames, and not only the key
+            notes.append(f"frames {self.clock.format_range(min(self.labels), max(self.labels))}")
+        if len(self.labels) < self.window_frame_count:
+            notes.append(f"{len(self.labels)} of the window's {self.window_frame_count} frames")
+        if any(map(self.is_unlabelled, self.labels)):
+            has_labels = any(s.BLINK_PRESENCE not in targets for targets in self.unknown_targets.values())
+            notes.append("partly labelled" if has_labels else "unlabelled")
+        if self.levels:
+            notes.append("levels {}-{}".format(*self.levels))
+        return notes
 
 
 def read_filmstrip(
-    file: CorpusFile, split: str, key: str, frame: int | None = None, max_frames: int = MAX_FRAMES
+    file: CorpusFile,
+    split: str,
+    key: str,
+    frame: int | None = None,
+    max_frames: int = MAX_FRAMES,
+    clocks: Mapping[str, FrameClock] | None = None,
 ) -> Filmstrip:
-    """Return the sample `key` of `split` in `file`: at most `max_frames`, around `frame` or else its first blink."""
+    """Return the sample `key` of `split` in `file`: at most `max_frames`, around `frame` or else its first blink.
+
+    With `clocks`, by video id, it has its frames' times.
+    """
     sample = file.read_sample(split, key, {s.EYE_IMAGE, READABLE, *s.TARGET_KEYS, *map(get_mask_name, s.TARGET_KEYS)})
-    targets, start = [name for name in s.TARGET_KEYS if name in sample], int(s.parse_sample_id(key)[1])
-    masks, frame_count = {name: sample[name] == 1 for name in targets}, len(sample[READABLE])
+    video_id, frame_group, _ = s.parse_sample_id(key)
+    start = int(frame_group)
+    frame_count = len(sample[READABLE])
+    targets = [name for name in s.TARGET_KEYS if name in sample]
+    masks = {name: sample[name] == 1 for name in targets}
     first = int(np.argmax(sum(masks.values()))) - max_frames // 3 if frame is None else frame - start - max_frames // 2
-    first, masks[MASKED_LANE] = max(0, min(first, frame_count - max_frames)), ~sample[READABLE]
+    first = max(0, min(first, frame_count - max_frames))
+    masks[MASKED_LANE] = ~sample[READABLE]
     indices = range(first, min(first + max_frames, frame_count))
-    crops = convert_to_uint8(sample[s.EYE_IMAGE][indices.start : indices.stop])[:, ::-1].transpose(0, 2, 3, 1)
-    labels = {start + index: [name for name in masks if masks[name][index]] for index in indices}
-    unknown = {start + index: [name for name in targets if not sample[get_mask_name(name)][index]] for index in indices}
-    return Filmstrip(split, key, crops, labels, unknown, s.BLINK_PRESENCE not in sample and frame_count == 1)
+    return Filmstrip(
+        split=split,
+        key=key,
+        crops=convert_to_uint8(sample[s.EYE_IMAGE][indices.start : indices.stop])[:, ::-1].transpose(0, 2, 3, 1),
+        labels={start + index: [name for name in masks if masks[name][index]] for index in indices},
+        unknown_targets={
+            start + index: [name for name in targets if not sample[get_mask_name(name)][index]] for index in indices
+        },
+        is_still=s.BLINK_PRESENCE not in sample and frame_count == 1,
+        window_frame_count=frame_count,
+        clock=clocks.get(video_id) if clocks else None,
+    )
 
 
 def stretch_contrast(strip: Filmstrip) -> Filmstrip:

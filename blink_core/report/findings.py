@@ -1,14 +1,16 @@
 """The crops that show each finding, and the corrections that it suggests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from blink_core import schema as s
+from blink_core.hdf5.frame_clock import FrameClock
 from blink_core.hdf5.ledger import TrackEntry
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.choices import Choice, ChoiceFactory
 from blink_core.report.filmstrips import (
     MAX_FRAMES,
+    SHORT_STRIP_FRAMES,
     Filmstrip,
     find_blink_windows,
     read_filmstrip,
@@ -21,7 +23,6 @@ from blink_core.validation.registry import Finding
 
 MAX_MEMBERS = 8
 _STILLS_PER_LABEL = 4
-_SHORT_STRIP_FRAMES = 21
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,18 @@ class Exhibit:
 
 
 class ExhibitFactory:
-    """Creates the exhibits of findings about `file`, whose scan is `context` and whose keys are in `lookup`."""
+    """Creates the exhibits of findings about `file`, whose scan is `context` and whose keys are in `lookup`.
 
-    def __init__(self, file: CorpusFile, context: ValidationContext, lookup: SampleLookup) -> None:
-        self._file, self._context, self._lookup = file, context, lookup
+    `clocks` are by video id.
+    """
+
+    def __init__(
+        self, file: CorpusFile, context: ValidationContext, lookup: SampleLookup, clocks: Mapping[str, FrameClock]
+    ) -> None:
+        self._file = file
+        self._context = context
+        self._lookup = lookup
+        self._clocks = clocks
         self._spec, self._config = context.header.spec, context.header.config
         self._tracks = {track.video_id: track for _, track, _ in context.tracks}
         self._recording_keys = {track.video_id: entry.key for entry in context.recordings for track in entry.tracks}
@@ -51,13 +60,14 @@ class ExhibitFactory:
             "label_timing": self._show_timing,
             "shortcuts": self._show_shortcut,
         }.get(finding.audit)
-        choices = ChoiceFactory(self._config, f"marked in the report: {finding.audit}")
+        choices = ChoiceFactory(self._config, f"marked in the report: {finding.audit}", self._spec.is_video)
         return list(create(finding, choices)) if create else []
 
     def _read_strips(
-        self, samples: Sequence[SampleId], frame: int | None = None, max_frames: int = _SHORT_STRIP_FRAMES
+        self, samples: Sequence[SampleId], frame: int | None = None, max_frames: int = SHORT_STRIP_FRAMES
     ) -> list[Filmstrip]:
-        return [stretch_contrast(read_filmstrip(self._file, *sample, frame, max_frames)) for sample in samples]
+        strips = [read_filmstrip(self._file, *sample, frame, max_frames, self._clocks) for sample in samples]
+        return list(map(stretch_contrast, strips))
 
     def _show_duplicates(self, finding: Finding, choices: ChoiceFactory) -> Iterator[Exhibit]:
         members = finding.details["members"][:MAX_MEMBERS]

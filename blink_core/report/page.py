@@ -3,75 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from blink_core import schema as s
 from blink_core.corrections import CORRECTION_COLUMNS
 from blink_core.errors import format_list
-from blink_core.fields import READABLE
+from blink_core.hdf5.frame_clock import FrameClock, read_clocks
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.charts import create_chart, describe_blinks
 from blink_core.report.choices import format_rows, list_corrections
-from blink_core.report.filmstrips import find_blink_windows, read_filmstrip, select_evenly, stretch_contrast
 from blink_core.report.findings import MAX_MEMBERS, ExhibitFactory
+from blink_core.report.galleries import GalleryFactory
 from blink_core.report.rendering import render_page
-from blink_core.report.sample_lookup import SampleId, SampleLookup
+from blink_core.report.sample_lookup import SampleLookup
+from blink_core.report.timelines import describe_timelines, find_unlabelled_ranges
 from blink_core.report.tracks import TrackPreview, describe_tracks
 from blink_core.utils.files import write_file
-from blink_core.utils.intervals import find_runs
-from blink_core.validation.context import ValidationContext
-from blink_core.validation.overview import HISTOGRAM_RANGES, MASKED_LANE, SampleOverview
+from blink_core.validation.overview import HISTOGRAM_RANGES, SampleOverview
 from blink_core.validation.registry import Finding
 from blink_core.validation.results import SCHEMA_DRIFT, raise_for_failed_checks
 from blink_core.validation.runner import ValidationReport, list_checks
 
-_MAX_TIMELINES = 5000
-_MAX_TIMELINE_CELLS = 400_000  # over all timelines; each has at most 1,000
 _MAX_LINES = 500
-_TYPICAL_BLINK_COUNT = 8
-_TYPICAL_STILL_COUNT = 24
 _MAX_STILL_FINDINGS, _MAX_VIDEO_FINDINGS = 300, 60  # per audit
-_PERFECT_SCORE_TOLERANCE = 0.005  # scores are shown with two decimals
-
-
-def _format_lane_path(runs: list[tuple[int, int]], frame_count: int, cell_count: int) -> str:
-    covered = np.zeros(cell_count, bool)
-    for first, last in runs:
-        covered[first * cell_count // frame_count : -(-(last + 1) * cell_count // frame_count)] = True
-    return "".join(f"M{first} 0h{last - first + 1}" for first, last in find_runs(np.flatnonzero(covered)))
-
-
-def _create_timelines(context: ValidationContext, overview: SampleOverview) -> Iterator[dict[str, Any]]:
-    tracks = [(split, track.video_id) for split, track, _ in context.tracks if track.video_id in overview.timelines]
-    cell_count = min(1000, _MAX_TIMELINE_CELLS // min(max(1, len(tracks)), _MAX_TIMELINES))
-    for split, video_id in tracks[:_MAX_TIMELINES]:
-        lanes = overview.timelines[video_id]
-        frame_count = 1 + max(last for runs in lanes.values() for _, last in runs)
-        names = (READABLE, MASKED_LANE, *s.TARGET_KEYS)
-        paths = {name: _format_lane_path(lanes.get(name, []), frame_count, cell_count) for name in names}
-        yield {"video_id": video_id, "split": split, "frame_count": frame_count, "cells": cell_count, "paths": paths}
-
-
-def _select_galleries(
-    lookup: SampleLookup, context: ValidationContext, overview: SampleOverview
-) -> Iterator[tuple[str, Sequence[SampleId], Sequence[str]]]:
-    """Yield each gallery's title, samples, and scores."""
-    tracks = (track for _, track, _ in context.tracks)
-    yield "Typical blinks, from short to long", find_blink_windows(lookup, tracks, _TYPICAL_BLINK_COUNT), ()
-    for label, stills in sorted(overview.stills.items()):
-        yield label.capitalize(), select_evenly(stills, _TYPICAL_STILL_COUNT), ()
-    for signal, samples in overview.worst_samples.items():
-        imperfect = [sample for sample in reversed(samples) if sample[0] >= _PERFECT_SCORE_TOLERANCE]
-        scores = [f"{distance if signal == s.EYE_JITTER else 1 - distance:.2f}" for distance, *_ in imperfect]
-        yield f"Worst by {signal}", [(split, key) for _, split, key in imperfect], scores
-
-
-def _create_gallery(file: CorpusFile, title: str, samples: Sequence[SampleId], scores: Sequence[str]) -> dict[str, Any]:
-    strips = [read_filmstrip(file, *sample) for sample in samples]
-    is_stretched = not scores and not file.header.spec.is_video  # a stretch would hide why a score is bad
-    return {"title": title, "strips": list(map(stretch_contrast, strips)) if is_stretched else strips, "notes": scores}
 
 
 def _select_findings(findings: Sequence[Finding], max_count: int) -> Iterator[Finding]:
@@ -100,17 +52,26 @@ def write_report(
     corrections = [
         f"{entry.key}: excluded: {entry.reason}" for entry in context.recordings if entry.status == "excluded"
     ]
-    tracks, track_count = describe_tracks(previews)
+    tracks, track_count = describe_tracks(previews, context.header.spec.fps or 1)
     audit_names = {check.name for check in list_checks() if check.is_audit}
+    unlabelled_ids = [track.video_id for _, track, _ in context.tracks if track.unlabelled]
+    timeline_tracks = [(split, t.video_id) for split, t, _ in context.tracks if t.video_id in overview.timelines]
+    ranges_by_id = {video_id: find_unlabelled_ranges(overview.timelines[video_id]) for _, video_id in timeline_tracks}
+    unlabelled_ranges = {video_id: ranges for video_id, ranges in ranges_by_id.items() if ranges}
     with CorpusFile(path) as file:
         lookup, spec, config = SampleLookup(file), context.header.spec, context.header.config
-        exhibits = ExhibitFactory(file, context, lookup)
+        # A damaged file may have samples that its ledger does not list.
+        clocks = dict.fromkeys(overview.timelines, FrameClock(spec.fps or 1)) | read_clocks(file)
+        exhibits = ExhibitFactory(file, context, lookup, clocks)
+        ledger_tracks = (track for _, track, _ in context.tracks)
+        galleries = GalleryFactory(file, lookup, clocks).create_galleries(ledger_tracks, overview, unlabelled_ranges)
         findings = _select_findings(report.findings, _MAX_VIDEO_FINDINGS if spec.is_video else _MAX_STILL_FINDINGS)
         page = render_page(
             "report/page.html",
             script_path="report/marking.js" if report.findings else None,
             spec=spec,
             header=context.header,
+            rates=[clocks[video_id].fps for _, video_id in timeline_tracks],
             config=config,
             attributes=file.attributes,
             megabytes=path.stat().st_size / 1e6,
@@ -128,13 +89,11 @@ def write_report(
             tracks=tracks,
             track_count=track_count,
             model_labelled=format_list([entry.key for entry in context.recordings if entry.model_labelled]),
-            unlabelled=format_list([track.video_id for _, track, _ in context.tracks if track.unlabelled]),
-            blinks=describe_blinks(path, root) if spec.has_blink_presence else None,
+            unlabelled=format_list(unlabelled_ids),
+            partly_labelled=format_list(sorted(unlabelled_ranges.keys() - unlabelled_ids)),
+            blinks=describe_blinks(path, root, _MAX_LINES) if spec.has_blink_presence else None,
             charts=[create_chart(name, bins, *HISTOGRAM_RANGES[name]) for name, bins in overview.histograms.items()],
-            galleries=[
-                _create_gallery(file, *item) for item in _select_galleries(lookup, context, overview) if item[1]
-            ],
-            timelines=list(_create_timelines(context, overview)),
-            timeline_count=len(overview.timelines),
+            galleries=[gallery for gallery in galleries if gallery.strips],
+            timelines=describe_timelines(timeline_tracks, overview.timelines, clocks),
         )
     write_file(output_path, page)

@@ -17,6 +17,10 @@ def _format_code_spans(text: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text)))
 
 
+def _format_rate(fps: float) -> str:
+    return f"{round(fps, 2):g}"
+
+
 def render_page(template: str, script_path: str | None = None, **values: Any) -> str:
     """Return the page of `template`, a path inside `blink_core` such as report/page.html, with `values` escaped.
 
@@ -29,5 +33,10 @@ def render_page(template: str, script_path: str | None = None, **values: Any) ->
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("blink_core", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"code_spans": _format_code_spans, "data_url": encode_crops, "key_parts": parse_sample_id}
+    environment.filters |= {
+        "code_spans": _format_code_spans,
+        "data_url": encode_crops,
+        "key_parts": parse_sample_id,
+        "rate": _format_rate,
+    }
     return environment.get_template(template).render(values)

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from blink_core.errors import format_list
 from blink_core.face_tracks import FaceTrack, VideoFaces
+from blink_core.hdf5.frame_clock import create_clock
+from blink_core.report.timelines import format_ranges
 from blink_core.utils.intervals import find_runs
 
 _MAX_TRACKS = 200
+_MAX_LISTED_GAPS = 8
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,9 @@ class TrackPreview:
     eye_boxes: list[list[int]]
 
 
-def _describe_track(preview: TrackPreview) -> dict[str, Any]:
+def _describe_track(preview: TrackPreview, default_fps: float) -> dict[str, Any]:
     track, frame_count = preview.track, preview.video.frame_count
+    clock = create_clock(default_fps, preview.video.frame_edges, is_plain_video=True)
     gaps = find_runs(np.setdiff1d(np.arange(frame_count), track.frames, assume_unique=True))
     return {
         "title": f"{preview.recording}, track {preview.number}",
@@ -34,15 +37,19 @@ def _describe_track(preview: TrackPreview) -> dict[str, Any]:
         "size": preview.video.frame_size,
         "boxes": [("face", preview.face_box), *(("eye", box) for box in preview.eye_boxes)],
         "frame": track.preview_frame,
+        "seconds": float(clock.get_seconds(track.preview_frame)),
         "frame_count": frame_count,
         "tracked_count": len(track.frames),
         "gaps": gaps,
-        "gap_text": format_list([f"{first}–{last}" for first, last in gaps], 8),
+        "gap_text": format_ranges(gaps, clock, _MAX_LISTED_GAPS),
     }
 
 
-def describe_tracks(previews: Iterable[TrackPreview]) -> tuple[list[dict[str, Any]], int]:
-    """Return the template's values for the first `previews`, and the count of all."""
+def describe_tracks(previews: Iterable[TrackPreview], default_fps: float) -> tuple[list[dict[str, Any]], int]:
+    """Return the template's values for the first `previews`, and the count of all.
+
+    `default_fps` is the rate of a video without timestamps.
+    """
     iterator = iter(previews)
-    tracks = list(map(_describe_track, islice(iterator, _MAX_TRACKS)))
+    tracks = [_describe_track(preview, default_fps) for preview in islice(iterator, _MAX_TRACKS)]
     return tracks, len(tracks) + sum(1 for _ in iterator)

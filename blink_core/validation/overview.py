@@ -15,6 +15,7 @@ _BRIGHTNESS_BINS = 256
 _ANGLES = ("yaw", "pitch", "roll")
 HISTOGRAM_RANGES = {**dict.fromkeys(s.QUALITY_SIGNALS, (0, 1)), **dict.fromkeys(_ANGLES, (-90, 90))}
 MASKED_LANE = "masked"
+UNLABELLED_LANE = "unlabelled"
 _WORST_COUNT = 4
 _STILLS_PER_BATCH = 24
 
@@ -47,9 +48,9 @@ class SampleOverview:
 
 
 def compute_histogram(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Count `values` in bins from `low` to `high`. Values outside count in the outermost bins."""
-    bins = np.nan_to_num((values - low) / (high - low) * HISTOGRAM_BINS).clip(0, HISTOGRAM_BINS - 1).astype(int)
-    return np.bincount(bins, minlength=HISTOGRAM_BINS)
+    """Return the count of `values` below `low`, in each of `HISTOGRAM_BINS` bins up to `high`, and above `high`."""
+    counts = np.histogram(values, HISTOGRAM_BINS, (low, high))[0]
+    return np.r_[np.count_nonzero(values < low), counts, np.count_nonzero(values > high)]
 
 
 def _count_brightness(stack: SampleStack, is_labelled: np.ndarray, counts: np.ndarray) -> None:
@@ -78,7 +79,8 @@ def create_overview(stack: SampleStack, spec: s.DatasetSpec, split: str) -> Samp
     overview.unlabelled_counts = dict(Counter(unlabelled_ids))
     if spec.is_video:
         lanes = {name: stack.get_frame_values(name) == 1 for name in spec.target_keys}
-        lanes |= {READABLE: readable, MASKED_LANE: ~readable}
+        is_unlabelled = readable & ~stack.get_frame_values(get_mask_name(get_positive_target(spec)))
+        lanes |= {READABLE: readable, MASKED_LANE: ~readable, UNLABELLED_LANE: is_unlabelled}
         for video_id, rows, _ in stack.iterate_eyes():
             runs = {lane: find_runs(stack.frame_numbers[rows][mask[rows]]) for lane, mask in lanes.items()}
             overview.merge_overview(SampleOverview(timelines={video_id: runs}))

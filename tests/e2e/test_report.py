@@ -8,7 +8,7 @@ from blink_core.demo import layouts
 from blink_core.report.page import write_report
 from blink_core.store.verification import validate_file
 from tests.support.project import assert_samples_equal, find_frames
-from tests.support.review import link_real_stills, write_predictions
+from tests.support.review import build_mixed_lab, link_real_stills, write_predictions
 
 LOAD_ALL_STRIPS = """() => Promise.all([...document.querySelectorAll('.frame:first-child b')].map(async crop => {
     const image = new Image();
@@ -55,10 +55,64 @@ def test_report_is_self_contained_and_fits_phone_width(page, demo, tmp_path, nam
 def test_frames_have_numbers_and_labels_and_can_be_enlarged(page, demo, tmp_path):
     assert "Worst by eye_exposure" not in open_report(page, demo, "talkingface", tmp_path)  # every score is 1
     frames = page.locator("[aria-label='talking|000152|left']").first.locator(".frame")
-    assert frames.all_inner_texts() == [str(number) for number in range(152, 190)]
-    assert frames.filter(has=page.locator("i.eye_state")).all_inner_texts() == ["170", "171"]
+    assert frames.all_inner_texts() == [f"{number}\n{number / 30:.2f} s" for number in range(152, 190)]
+    assert frames.filter(has=page.locator("i.eye_state")).all_inner_texts() == ["170\n5.67 s", "171\n5.70 s"]
     page.get_by_label("Enlarge").first.check()
     assert frames.first.bounding_box()["width"] == 192
+
+
+def test_unlabelled_ranges_are_hatched_and_have_crops(page, project, real_clip, face_weights_directory, tmp_path):
+    build_mixed_lab(project, real_clip, face_weights_directory)
+    body = open_report(page, project, "lab", tmp_path)
+    expected_texts = [
+        "recorded at 25 to 31.25 fps",
+        "Partly labelled: lab_partial.",
+        "Not labelled: frames 0–9 (0.00–0.32 s), 40–49 (1.28–1.60 s).",
+        "60 frames · 1.9 s · 31.25 fps",
+        "60 frames · 2.2 s · 27.78 fps",
+        "A pause follows frame 29.",
+        "Not counted, because no readable frame is labelled: lab_unlabelled.",
+    ]
+    assert [text for text in expected_texts if text not in body] == []
+    hatched_ranges = page.locator(".timeline path.unlabelled")
+    assert hatched_ranges.evaluate_all("paths => paths.map(path => path.getAttribute('d'))") == [
+        "M0 0h167M666 0h168",
+        "M0 0h1000",
+    ]
+    assert "#hatch" in hatched_ranges.first.evaluate("path => getComputedStyle(path).stroke")
+    strips = page.locator("section", has_text="Unlabelled frames").locator(".strip:has(i.unknown)")
+    keys = strips.evaluate_all("strips => strips.map(strip => strip.ariaLabel)")
+    assert {key.split("|")[0] for key in keys} == {"lab_partial", "lab_unlabelled"}
+    page.get_by_text("By recording").click()
+    assert page.locator("tr:visible", has_text="lab_paused").last.inner_text().split()[:4] == [
+        "lab_paused",
+        "0.04",
+        "4",
+        "101.7",
+    ]
+
+
+def test_outlier_has_own_bar(page, project, tmp_path):
+    project.write_rn()
+    long_blink = {"recording": "rn30_train_1", "action": "add_blink", "frames": [40, 99], "reason": "asleep"}
+    project.write_config("rn30", relabel=[long_blink])
+    project.build_samples("rn30")
+    open_report(page, project, "rn30", tmp_path)
+    chart = page.locator(".chart", has_text="Blink duration")
+    assert chart.locator("p.outlier").inner_text() == "1 above 420, up to 2,000"
+    assert chart.locator("rect.outlier").count() == 1
+
+
+def test_suggested_state_of_video_names_its_frames(page, project):
+    project.write_talkingface()
+    project.build_samples("talkingface")
+    path = write_predictions(
+        project, "talkingface", "eye_state", lambda rows: (rows.eye_state == 1) | rows.frame.isin([70, 71])
+    )
+    samples = mark_findings(page, project, "talkingface", {0: "Set frames 70–71 to closed"}, "--predictions", path)
+    closed_frames = {frame for side in ("left", "right") for frame in find_frames(samples, "eye_state", side=side)}
+    assert {frame for frame in closed_frames if frame > 40} == {70, 71}
+    assert ",70,71," in (project.root.config_directory / "talkingface-corrections.csv").read_text()
 
 
 def test_names_are_escaped(page, project, tmp_path):

@@ -7,9 +7,19 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from blink_assets.cli import main
+from blink_core import tables
+from blink_core.report.contact_sheet import read_content
 from tests.support.project import REPOSITORY_ROOT, edit_record, find_code_blocks, find_frames
-from tests.support.review import link_real_stills, write_predictions
+from tests.support.review import build_mixed_lab, link_real_stills, write_predictions
+from tests.support.videos import write_coded_tag, write_coded_video
+
+
+@pytest.fixture(scope="module")
+def mixed_lab(create_project, real_clip, face_weights_directory):
+    return build_mixed_lab(create_project(), real_clip, face_weights_directory)
 
 
 def read_statistics(project, *arguments):
@@ -42,6 +52,56 @@ def test_stats_counts_only_observed_time_and_pools_groups(project):
     assert (total["blinks_per_minute"], total["complete_share"]) == pytest.approx((5 * 1800 / 220, 0.8))
 
 
+def test_stats_joins_eyes_and_omits_unobserved_time(mixed_lab):
+    names = "video_id", "minutes", "blinks", "mean_duration_ms", "mean_interval_ms"
+    assert [[row[name] for name in names] for row in read_statistics(mixed_lab, "lab")] == [
+        ["lab_partial", pytest.approx(30 * 0.032 / 60), 1, pytest.approx(288), None],
+        ["lab_paused", pytest.approx(59 * 0.04 / 60), 4, pytest.approx(240), pytest.approx(340)],
+    ]
+    result = CliRunner().invoke(main, ["stats", "lab"], env=mixed_lab.environment)
+    assert result.stderr == "Not counted, because no readable frame is labelled: lab_unlabelled.\n"
+
+
+def test_tables_agree_with_stats(mixed_lab):
+    path = mixed_lab.get_path("lab")
+    events = tables.events(path).query("video_id == 'lab_paused'")
+    assert events[["first_frame", "last_frame"]].values.tolist() == [[2, 7], [18, 26], [40, 42], [50, 54]]
+    assert set(events["eye_side"]) == {"both"}
+    assert list(events["duration_ms"]) == pytest.approx([240, 360, 120, np.nan], nan_ok=True)
+    assert list(events["interval_ms"]) == pytest.approx([np.nan, 400, np.nan, 280], nan_ok=True)
+    blinks = tables.blinks(path).query("video_id == 'lab_paused'").sort_values("first_frame")
+    assert list(blinks["event_id"]) == [0, 0, 1, 1, 2, 2, 3, 3]
+    assert list(blinks["interval_ms"]) == pytest.approx(list(events["interval_ms"].repeat(2)), nan_ok=True)
+    assert list(tables.recordings(path)["observed_seconds"]) == pytest.approx([0.96, 2.36, 0])
+
+
+def test_stats_omits_pause_in_annotated_video(project):
+    video = write_coded_video(project.raw_directory / "lab" / "take.mp4", 120, stall_at=80)
+    write_coded_tag(video.with_suffix(".tag"), 120)
+    project.write_config("lab", adapter="tag", split="test")
+    project.build_samples("lab")
+    (row,) = read_statistics(project, "lab")
+    assert (row["blinks_per_minute"], row["mean_duration_ms"]) == pytest.approx((45, 200))
+    assert list(tables.events("lab", project.root.path)["interval_ms"].isna()) == [True, False, True]
+
+
+def test_show_names_omitted_frames_and_gives_seconds(mixed_lab, tmp_path):
+    arguments = ["show", "lab", "lab_unlabelled", "lab_paused|30", "--output", str(tmp_path / "sheet.png")]
+    result = CliRunner().invoke(main, arguments, env=mixed_lab.environment)
+    assert result.stdout == f"{tmp_path / 'sheet.png'}\n"
+    assert result.stderr == (
+        "lab_unlabelled: 4 of 16 samples are drawn. Omitted frames: 0–6. Pass lab_unlabelled|FRAME for others.\n"
+    )
+    omissions = read_content([mixed_lab.get_path("lab")], ["lab_partial"]).omissions
+    assert omissions[-1] == "lab_partial: no sample has the frames 50–59."
+    keys = ["lab_paused|000028|left", "lab_partial|000000|left", "lab_unlabelled|000000|left"]
+    assert [strip.list_notes() for strip in read_content([mixed_lab.get_path("lab")], keys).strips] == [
+        ["frames 28–41 (1.12–61.68 s)"],
+        ["frames 0–13 (0.00–0.45 s)", "partly labelled"],
+        ["frames 0–13 (0.00–0.50 s)", "unlabelled"],
+    ]
+
+
 def test_commands_work_on_released_file(project, tmp_path):
     path = shutil.copy(REPOSITORY_ROOT / "tests" / "data" / "version3.h5", tmp_path)
     assert [row["blinks"] for row in read_statistics(project, path, "--by", "group")] == [2, 2]
@@ -49,7 +109,8 @@ def test_commands_work_on_released_file(project, tmp_path):
     sheet = cv2.imread(tmp_path / "sheet.png")
     assert (sheet == (0, 159, 230)).all(axis=2).any() and (sheet == (233, 180, 86)).all(axis=2).any()
     project.run_command("report", path)
-    assert "Blink duration (ms)" in (tmp_path / "version3.h5.html").read_text()
+    page = (tmp_path / "version3.h5.html").read_text()
+    assert "Blink duration (ms)" in page and "recorded at 15 fps" in page and "<small>0.80 s</small>" in page
 
 
 def test_show_stretches_dark_crop_and_audit_ranks_flipped_label(project, tmp_path):
