@@ -27,14 +27,15 @@ class FrameClock:
     frame_count: int | None = None  # None if the file does not say
     edges: np.ndarray | None = None  # see `VideoTiming`; None if frame k starts at k / fps
     paused_frames: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # a pause follows each
+    start_seconds: float = 0  # of the first frame, from the container's start
 
     def get_seconds(self, frames: ArrayLike) -> np.ndarray:
-        """Return when each of `frames` starts. Outside the video, time continues at `fps`."""
+        """Return when a player shows each of `frames`. Outside the video, time continues at `fps`."""
         numbers = np.asarray(frames, np.int64)
         if self.edges is None:
-            return numbers / self.fps
+            return self.start_seconds + numbers / self.fps
         inside = numbers.clip(0, len(self.edges) - 1)
-        return self.edges[inside] + (numbers - inside) / self.fps
+        return self.start_seconds + self.edges[inside] + (numbers - inside) / self.fps
 
     def sum_seconds(self, frames: np.ndarray) -> float:
         """Return the time that the distinct `frames` show. One before a pause counts as 1 / `fps`."""
@@ -48,14 +49,16 @@ class FrameClock:
         return f"{first}–{last} ({self.get_seconds(first):.2f}–{end:.2f} s)"
 
 
-def create_clock(fps: float, frame_edges: np.ndarray | None, is_plain_video: bool) -> FrameClock:
+def create_clock(
+    fps: float, frame_edges: np.ndarray | None, is_plain_video: bool, start_seconds: float = 0
+) -> FrameClock:
     """Return the clock of a recording that has the rate `fps` in the ledger, and `frame_edges` in the sample index.
 
     Unless it `is_plain_video`, `fps` may come from the annotation, because its container states a wrong rate. Its
-    timestamps then give the times only if they vary, and agree with `fps`.
+    timestamps then give the times only if they vary, and agree with `fps`. The first frame is at `start_seconds`.
     """
     if frame_edges is None or not len(frame_edges):
-        return FrameClock(fps)
+        return FrameClock(fps, start_seconds=start_seconds)
     durations = np.diff(frame_edges)
     is_paused = durations > max(_PAUSE_FACTOR * np.median(durations[durations > 0]), _MIN_PAUSE_SECONDS)
     paused_frames = np.flatnonzero(is_paused)
@@ -64,8 +67,8 @@ def create_clock(fps: float, frame_edges: np.ndarray | None, is_plain_video: boo
     is_variable = np.ptp(durations) > _TIMESTAMP_RESOLUTION_SECONDS
     is_consistent = any(math.isclose(fps, rate, rel_tol=_RATE_TOLERANCE) for rate in container_rates)
     if is_plain_video or (is_variable and is_consistent):
-        return FrameClock(running_rate, len(durations), frame_edges, paused_frames)
-    return FrameClock(fps, len(durations), None, paused_frames)
+        return FrameClock(running_rate, len(durations), frame_edges, paused_frames, start_seconds)
+    return FrameClock(fps, len(durations), None, paused_frames, start_seconds)
 
 
 def create_clocks(
@@ -77,7 +80,7 @@ def create_clocks(
         fps = entry.fps or header.spec.fps
         if fps:
             video = videos.get(entry.key)
-            clock = create_clock(fps, video.frame_edges if video else None, header.is_detected)
+            clock = create_clock(fps, video.frame_edges if video else None, header.is_detected, entry.start_seconds)
             clocks |= {track.video_id: clock for track in entry.tracks}
     return clocks
 

@@ -52,7 +52,7 @@ def write_report(
     corrections = [
         f"{entry.key}: excluded: {entry.reason}" for entry in context.recordings if entry.status == "excluded"
     ]
-    tracks, track_count = describe_tracks(previews, context.header.spec.fps or 1)
+    tracks, track_count = describe_tracks(previews, context.recordings, context.header.spec.fps or 1)
     audit_names = {check.name for check in list_checks() if check.is_audit}
     unlabelled_ids = [track.video_id for _, track, _ in context.tracks if track.unlabelled]
     timeline_tracks = [(split, t.video_id) for split, t, _ in context.tracks if t.video_id in overview.timelines]

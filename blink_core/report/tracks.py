@@ -10,6 +10,7 @@ import numpy as np
 
 from blink_core.face_tracks import FaceTrack, VideoFaces
 from blink_core.hdf5.frame_clock import create_clock
+from blink_core.hdf5.ledger import RecordingEntry
 from blink_core.report.timelines import format_ranges
 from blink_core.utils.intervals import find_runs
 
@@ -27,9 +28,12 @@ class TrackPreview:
     eye_boxes: list[list[int]]
 
 
-def _describe_track(preview: TrackPreview, default_fps: float) -> dict[str, Any]:
+def _describe_track(preview: TrackPreview, entry: RecordingEntry, default_fps: float) -> dict[str, Any]:
     track, frame_count = preview.track, preview.video.frame_count
-    clock = create_clock(default_fps, preview.video.frame_edges, is_plain_video=True)
+    # The clocks of `read_clocks` are by video id, and a track that was not built has none.
+    clock = create_clock(
+        entry.fps or default_fps, preview.video.frame_edges, is_plain_video=True, start_seconds=entry.start_seconds
+    )
     gaps = find_runs(np.setdiff1d(np.arange(frame_count), track.frames, assume_unique=True))
     return {
         "title": f"{preview.recording}, track {preview.number}",
@@ -45,11 +49,17 @@ def _describe_track(preview: TrackPreview, default_fps: float) -> dict[str, Any]
     }
 
 
-def describe_tracks(previews: Iterable[TrackPreview], default_fps: float) -> tuple[list[dict[str, Any]], int]:
+def describe_tracks(
+    previews: Iterable[TrackPreview], entries: Iterable[RecordingEntry], default_fps: float
+) -> tuple[list[dict[str, Any]], int]:
     """Return the template's values for the first `previews`, and the count of all.
 
-    `default_fps` is the rate of a video without timestamps.
+    `entries` are the ledger's recordings, and `default_fps` is the rate of one that has none.
     """
     iterator = iter(previews)
-    tracks = [_describe_track(preview, default_fps) for preview in islice(iterator, _MAX_TRACKS)]
+    entries_by_key = {entry.key: entry for entry in entries}
+    tracks = [
+        _describe_track(preview, entries_by_key[preview.recording], default_fps)
+        for preview in islice(iterator, _MAX_TRACKS)
+    ]
     return tracks, len(tracks) + sum(1 for _ in iterator)

@@ -112,3 +112,9 @@ def test_annotated_video_uses_timestamps_that_agree_with_its_rate(ledger_fps, ex
     clock = create_clock(ledger_fps, create_edges([40] * 49 + [10_000] + [40] * 50), is_plain_video=False)
     assert (clock.fps, clock.get_seconds(60)) == pytest.approx((expected_fps, expected_start))
     assert clock.paused_frames.tolist() == [49]
+
+
+def test_seconds_count_from_start_of_container():
+    clock = create_clock(25, create_edges([40] * 50), is_plain_video=True, start_seconds=0.8)
+    assert clock.format_range(5, 9) == "5–9 (1.00–1.20 s)"
+    assert clock.sum_seconds(np.arange(50)) == pytest.approx(2)
