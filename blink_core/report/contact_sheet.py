@@ -75,7 +75,7 @@ def read_content(paths: Sequence[Path], ids: Sequence[str]) -> SheetContent:
     if len(ids) > _MAX_IDS:
         raise UsageError(f"{len(ids):,} ids exceed the limit of {_MAX_IDS} for one contact sheet.")
     strips: dict[str, list[Filmstrip]] = {text: [] for text in ids}
-    omissions = []
+    omissions: list[str] = []
     for path in paths:
         with CorpusFile(path) as file:
             spec = file.header.spec
