@@ -83,6 +83,8 @@ def test_unlabelled_ranges_are_hatched_and_have_crops(page, project, real_clip, 
     strips = page.locator("section", has_text="Unlabelled frames").locator(".strip:has(i.unknown)")
     keys = strips.evaluate_all("strips => strips.map(strip => strip.ariaLabel)")
     assert {key.split("|")[0] for key in keys} == {"lab_partial", "lab_unlabelled"}
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_text("By recording").click()
     assert page.locator("tr:visible", has_text="lab_paused").last.inner_text().split()[:4] == [
         "lab_paused",
