@@ -32,13 +32,13 @@ class Intervals:
         """Return the runs of consecutive values in the sorted `positions`."""
         return cls(positions, positions).join_touching()
 
-    def join_touching(self, max_distance: int = 1) -> Self:
-        """Return these intervals sorted, and joined where one starts at most `max_distance` after another's end."""
+    def join_touching(self) -> Self:
+        """Return these intervals sorted, and joined where they overlap or touch."""
         if not len(self):
             return self
         order = np.argsort(self.first, kind="stable")
         first, last = self.first[order], np.maximum.accumulate(self.last[order])
-        is_break = first[1:] - last[:-1] > max_distance
+        is_break = first[1:] - last[:-1] > 1
         return type(self)(first[np.r_[True, is_break]], last[np.r_[is_break, True]])
 
     def find_bounds(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,10 +10,19 @@ from blink_core import schema as s
 from blink_core.evaluation.ground_truth import decode_positions, encode_positions
 from blink_core.evaluation.intervals import Intervals, expand_ranges
 from blink_core.evaluation.units import Selection, Units, create_frame_units
+from blink_core.utils.blink_events import assign_event_ids
 
 
 def _create_intervals(tracks: pd.Series, blinks: pd.DataFrame) -> Intervals:
     return Intervals(*(encode_positions(tracks.to_numpy(), blinks[end].to_numpy()) for end in ("first", "last")))
+
+
+def _join_eyes(blinks: Intervals, sides: list[int]) -> Intervals:
+    """Return the events of `blinks`, whose eyes are `sides`."""
+    event_ids = assign_event_ids(list(zip(blinks.first.tolist(), blinks.last.tolist(), sides, strict=True)))
+    first = pd.Series(blinks.first).groupby(event_ids).min()
+    last = pd.Series(blinks.last).groupby(event_ids).max()
+    return Intervals(first.to_numpy(), last.to_numpy())
 
 
 def _find_true_blinks(selection: Selection, join_eyes: bool) -> Intervals:
@@ -22,8 +31,7 @@ def _find_true_blinks(selection: Selection, join_eyes: bool) -> Intervals:
     sides = range(len(s.EYE_SIDES)) if selection.side is None else [selection.side]
     blinks = blinks[blinks["side"].isin([-1, *sides])]
     if join_eyes:  # a blink that is annotated once for each eye is one event
-        intervals, has_both_eyes = _create_intervals(blinks["video"], blinks), (blinks["side"] < 0).to_numpy()
-        return intervals[has_both_eyes] + intervals[~has_both_eyes].join_touching(0)
+        return _join_eyes(_create_intervals(blinks["video"], blinks), blinks["side"].tolist())
     blinks = pd.concat([blinks[blinks["side"].isin([-1, side])].assign(side=side) for side in sides])
     return _create_intervals(blinks["video"] * len(s.EYE_SIDES) + blinks["side"], blinks)
 
