@@ -6,19 +6,19 @@ from pathlib import Path
 
 from blink_core.errors import MissingExtraError, ModelError, format_missing_extra
 
-BASE_URL = "https://storage.googleapis.com/mediapipe-assets"
+BASE_URL = "https://storage.googleapis.com/mediapipe-assets/tasks/testdata/vision"
 DIRECTORY_NAME = "mediapipe"
 # The generation and SHA-256 of each file, in the order that `FaceNetworks` takes them.
 MODEL_FILES = {
     "face_detection_short_range.tflite": (
-        1677044301978921,
+        1782184645070605,
         "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
     ),
     "face_detection_full_range_sparse.tflite": (
-        1674261618323821,
+        1782184637874534,
         "2c3728e6da56f21e21a320433396fb06d40d9088f2247c05e5635a688d45dfe1",
     ),
-    "face_landmark.tflite": (1676316347980492, "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814"),
+    "face_landmark.tflite": (1782184659286057, "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814"),
 }
 MODEL_DIGESTS = tuple(digest for _, digest in MODEL_FILES.values())
 
