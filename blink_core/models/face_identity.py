@@ -1,7 +1,7 @@
 """Joins the segments in which a face was followed without interruption into one track per person."""
 
 from array import array
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -10,11 +10,8 @@ from blink_core import limits
 from blink_core.errors import MediaError
 from blink_core.face_tracks import FaceTrack
 from blink_core.models.face_networks import EYE_CORNERS, Mesh
+from blink_core.models.face_signature import MAX_SAME_PERSON_DISTANCE, measure_distance
 
-# Over the better half of the mesh, so that a hand does not end a segment. On six real videos, adjacent frames are at
-# most 0.009 apart, and different people at least 0.024.
-_MAX_STEP_DISTANCE = 0.012
-_MAX_LINK_DISTANCE = 0.1  # over the whole mesh; different people are at least 0.21 apart
 _MIN_GALLERY_DISTANCE = 0.01
 _MAX_GALLERY_SIZE = 64
 _POSITION_WEIGHT = 0.01  # per face size; it only decides between people who look alike
@@ -22,12 +19,6 @@ _MIN_TRACK_FRAMES = 5  # the detectors' false alarms are shorter
 _MAX_OPEN_TRACKS = 4 * limits.PEOPLE
 _PREVIEW_SIDE = 480
 _ROW_SIZE = 13  # the frame, the eyes' corners and the face box
-
-
-def _compute_signature(mesh: Mesh) -> np.ndarray:
-    """Return the texture of `mesh` as a unit vector. The distance of two is one minus their correlation."""
-    values = (mesh.texture - np.array(cv2.mean(mesh.texture[None])[:3], np.float32)).ravel()
-    return values / max(1e-6, float(np.linalg.norm(values)))
 
 
 class _Gallery:
@@ -45,7 +36,10 @@ class _Gallery:
                 self._min_distance = 1 - float(similarities.max())
 
     def measure_distance(self, other: _Gallery) -> float:
-        return 1 - float((self.signatures @ other.signatures.T).max())
+        """Return the distance of the most similar pair of signatures from this gallery and `other`."""
+        similarities = self.signatures @ other.signatures.T
+        row, column = np.unravel_index(similarities.argmax(), similarities.shape)
+        return measure_distance(self.signatures[row], other.signatures[column])
 
 
 def _encode_preview(frame: np.ndarray) -> bytes:
@@ -59,7 +53,7 @@ class Segment:
 
     def __init__(self, number: int, frame: np.ndarray, mesh: Mesh) -> None:
         self.rows, self.first, self.last = array("f"), number, number
-        self.gallery = _Gallery(_compute_signature(mesh))
+        self.gallery = _Gallery(mesh.signature)
         self.preview = (0, number, b"")  # the segment's length at that time, the frame's number, and the image
         self.add_mesh(number, frame, mesh)
 
@@ -68,30 +62,42 @@ class Segment:
 
     def measure_distance(self, mesh: Mesh) -> float | None:
         """Return how much `mesh` differs from the last one, or None if it may show another person."""
-        errors = np.square(_compute_signature(mesh) - self.signature).reshape(-1, 3) @ np.ones(3, np.float32)
-        distance = float(np.sort(errors)[: len(errors) // 2].sum())
-        return distance if distance <= _MAX_STEP_DISTANCE else None
+        distance = measure_distance(mesh.signature, self.signature)
+        return distance if distance <= MAX_SAME_PERSON_DISTANCE else None
 
     def add_mesh(self, number: int, frame: np.ndarray, mesh: Mesh, is_interpolated: bool = False) -> None:
         """Add `mesh` on `frame`, whose number is `number`; with `is_interpolated`, also the frames up to it."""
         row = np.array([number, *mesh.points[EYE_CORNERS].ravel(), *mesh.box])
         rows = np.linspace(self.rows[-_ROW_SIZE:], row, number - self.last + 1)[1:] if is_interpolated else row
         self.rows.frombytes(rows.astype(np.float32).tobytes())
-        self.signature, self.region, self.last = _compute_signature(mesh), mesh.get_region(), number
+        self.signature = mesh.signature
+        self.region = mesh.region
+        self.last = number
         self.gallery.add_signature(self.signature)
         if len(self) >= 8 * self.preview[0]:  # a face that is entering the picture is a poor example
             self.preview = len(self), number, _encode_preview(frame)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Person:
     gallery: _Gallery
-    last: int = -1
-    rows: array[float] = field(default_factory=lambda: array("f"))
-    preview: tuple[int, int, bytes] = (0, 0, b"")
+    spans: list[tuple[int, int]]  # the first and last frame of each segment
+    rows: array[float]  # unordered, but the last one is of the most recently finished segment
+    preview: tuple[int, int, bytes]
+
+    def shares_frames(self, other: _Person) -> bool:
+        return any(first <= end and start <= last for first, last in self.spans for start, end in other.spans)
+
+    def merge_person(self, other: _Person) -> None:
+        for signature in other.gallery.signatures:
+            self.gallery.add_signature(signature)
+        self.spans += other.spans
+        self.rows += other.rows
+        self.preview = max(self.preview, other.preview)
 
     def create_track(self) -> FaceTrack:
         rows = np.array(self.rows, np.float32).reshape(-1, _ROW_SIZE)
+        rows = rows[rows[:, 0].argsort()]
         corners = rows[:, 1:9].reshape(-1, 2, 2, 2)
         is_upside_down = corners[:, 0, :, 0].sum(axis=1) > corners[:, 1, :, 0].sum(axis=1)
         corners[is_upside_down] = corners[is_upside_down, ::-1, ::-1]
@@ -105,31 +111,33 @@ class SegmentLinker:
         self._people: list[_Person] = []
 
     def add_segment(self, segment: Segment) -> None:
-        """Add the finished `segment`."""
-        matches = []
-        for index, person in enumerate(self._people):
-            if (
-                person.last < segment.first
-                and (distance := person.gallery.measure_distance(segment.gallery)) < _MAX_LINK_DISTANCE
-            ):
-                offset = np.subtract(person.rows[-4:-2], segment.rows[9:11])
-                matches.append((distance + _POSITION_WEIGHT * np.hypot(*offset) / segment.region.side, index))
-        if not matches:
-            self._add_person(segment.gallery)
-        person = self._people[min(matches)[1] if matches else -1]
-        for signature in segment.gallery.signatures if matches else ():
-            person.gallery.add_signature(signature)
-        person.last, person.preview = segment.last, max(person.preview, segment.preview)
-        person.rows += segment.rows
+        """Add the finished `segment`. If it resembles several people who share no frame, they are one person."""
+        person = _Person(segment.gallery, [(segment.first, segment.last)], segment.rows, segment.preview)
+        for match in self._find_matches(segment):
+            if not match.shares_frames(person):
+                self._people.remove(match)
+                match.merge_person(person)
+                person = match
+        self._add_person(person)
 
-    def _add_person(self, gallery: _Gallery) -> None:
+    def _find_matches(self, segment: Segment) -> list[_Person]:
+        """Return the people who resemble `segment`, the best match first."""
+        costs = {}
+        for person in self._people:
+            distance = person.gallery.measure_distance(segment.gallery)
+            if distance <= MAX_SAME_PERSON_DISTANCE:
+                offset = np.subtract(person.rows[-4:-2], segment.rows[9:11])
+                costs[person] = distance + _POSITION_WEIGHT * np.hypot(*offset) / segment.region.side
+        return sorted(costs, key=costs.__getitem__)
+
+    def _add_person(self, person: _Person) -> None:
         if len(self._people) >= _MAX_OPEN_TRACKS:
-            self._people = [person for person in self._people if len(person.rows) >= _MIN_TRACK_FRAMES * _ROW_SIZE]
+            self._people = [other for other in self._people if len(other.rows) >= _MIN_TRACK_FRAMES * _ROW_SIZE]
             if len(self._people) > limits.PEOPLE:
                 raise MediaError(
                     f"The video shows more faces than the limit of {limits.PEOPLE}. Cut it into shorter videos."
                 )
-        self._people.append(_Person(gallery))
+        self._people.append(person)
 
     def create_tracks(self, frame_count: int) -> list[FaceTrack]:
         """Return the tracks of a video with `frame_count` frames, by first appearance, then from left to right."""

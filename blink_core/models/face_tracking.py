@@ -1,6 +1,5 @@
 """Follows faces through a video with the mesh, and runs the detectors only now and then."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +12,7 @@ from blink_core.face_tracks import FaceTrack
 from blink_core.models.face_identity import Segment, SegmentLinker
 from blink_core.models.face_networks import FaceNetworks, Mesh, Region
 
-VERSION = 1  # increment it when the same frames would give other tracks
+VERSION = 2  # increment it when the same frames would give other tracks
 _DETECTION_INTERVAL = 20  # in frames; half of that while no face is in view
 _MAX_HISTORY_BYTES = 2**28
 _CLOSE_UP_SCALE = 1.6
@@ -42,7 +41,7 @@ def _list_views(height: int, width: int) -> list[View]:
 
 def _is_steady(frames: list[np.ndarray], first: Region, last: Region) -> bool:
     """Return whether a face moves little from `first` to `last`, and nothing else happens there during `frames`."""
-    if math.hypot(last.x - first.x, last.y - first.y, last.side - first.side) > _MAX_STEP_MOVEMENT * last.side:
+    if last.measure_offset(first) > _MAX_STEP_MOVEMENT:
         return False
     centre = replace(last, side=0.6 * last.side)
     *thumbnails, reference = (centre.crop_frame(frame, _THUMBNAIL_SIDE) for frame in frames)
@@ -93,13 +92,14 @@ class FaceTracker:
         """Extend every segment over the frames `step` with one fit, or return False if that could be wrong."""
         (number, frame), meshes = step[-1], list[Mesh]()
         for segment in self._segments:
-            mesh = self._networks.fit_mesh(frame, segment.region) if number - segment.last == len(step) else None
+            if number - segment.last != len(step):
+                return False
+            mesh = self._networks.fit_mesh_once(frame, segment.region)
             if mesh is None or segment.measure_distance(mesh) is None:
                 return False
-            region = mesh.get_region()
-            if not _is_steady([pixels for _, pixels in step], segment.region, region):
+            if not _is_steady([pixels for _, pixels in step], segment.region, mesh.region):
                 return False
-            if any(region.is_near(other.get_region()) for other in meshes):
+            if any(mesh.region.is_near(other.region) for other in meshes):
                 return False
             meshes.append(mesh)
         for segment, mesh in zip(self._segments, meshes, strict=True):
@@ -128,7 +128,7 @@ class FaceTracker:
         continued: list[Segment] = []
         # Where one face covers another, both meshes fit it, and it belongs to the segment that it resembles more.
         for _, segment, mesh in sorted(candidates, key=lambda candidate: candidate[0]):
-            if not any(other.region.is_near(mesh.get_region()) for other in continued):
+            if not any(other.region.is_near(mesh.region) for other in continued):
                 segment.add_mesh(number, frame, mesh)
                 continued.append(segment)
         ended, self._segments = [segment for segment in self._segments if segment not in continued], continued
@@ -139,26 +139,23 @@ class FaceTracker:
     def _search_views(self, views: list[View]) -> None:
         self._last_search, frame, _ = self._history[-1]
         for view in views:
-            for region in self._networks.detect_faces(frame, *view):
-                self._start_segment(region)
-
-    def _fit_new_face(self, frame: np.ndarray, region: Region, known_regions: list[Region]) -> Mesh | None:
-        mesh = None if any(map(region.is_near, known_regions)) else self._networks.fit_mesh(frame, region)
-        return None if mesh is None or any(map(mesh.get_region().is_near, known_regions)) else mesh
+            for detection in self._networks.detect_faces(frame, *view):
+                self._start_segment(detection.region)
 
     def _start_segment(self, region: Region) -> None:
         """Start following the face in `region` of the current frame, if it is new."""
         number, frame, known_regions = self._history[-1]
-        # The first fit only centres the region for the second.
-        if not (mesh := self._fit_new_face(frame, region, known_regions)):
+        if any(map(region.is_near, known_regions)):
             return
-        if not (mesh := self._fit_new_face(frame, mesh.get_region(), known_regions)):
+        mesh = self._networks.find_face(frame, region)
+        if mesh is None or any(map(mesh.region.is_near, known_regions)):
             return
-        known_regions.append(mesh.get_region())
-        steps, segment = [(number, frame, mesh)], Segment(number, frame, mesh)
+        known_regions.append(mesh.region)
+        steps = [(number, frame, mesh)]
+        segment = Segment(number, frame, mesh)
         for number, frame, known_regions in list(self._history)[-2::-1]:
-            mesh = self._fit_new_face(frame, segment.region, known_regions)
-            if mesh is None or segment.measure_distance(mesh) is None:
+            mesh = self._networks.fit_mesh(frame, segment.region)
+            if mesh is None or any(map(mesh.region.is_near, known_regions)) or segment.measure_distance(mesh) is None:
                 break
             segment.add_mesh(number, frame, mesh)
             known_regions.append(segment.region)
