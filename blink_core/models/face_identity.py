@@ -9,7 +9,7 @@ import numpy as np
 from blink_core import limits
 from blink_core.errors import MediaError
 from blink_core.face_tracks import FaceTrack
-from blink_core.models.face_networks import EYE_CORNERS, Mesh
+from blink_core.models.face_networks import EYE_CORNERS, Mesh, Region
 from blink_core.models.face_signature import MAX_SAME_PERSON_DISTANCE, measure_distance
 
 _MIN_GALLERY_DISTANCE = 0.01
@@ -60,9 +60,13 @@ class Segment:
     def __len__(self) -> int:
         return len(self.rows) // _ROW_SIZE
 
+    @property
+    def region(self) -> Region:
+        return self.mesh.region
+
     def measure_distance(self, mesh: Mesh) -> float | None:
         """Return how much `mesh` differs from the last one, or None if it may show another person."""
-        distance = measure_distance(mesh.signature, self.signature)
+        distance = measure_distance(mesh.signature, self.mesh.signature)
         return distance if distance <= MAX_SAME_PERSON_DISTANCE else None
 
     def add_mesh(self, number: int, frame: np.ndarray, mesh: Mesh, is_interpolated: bool = False) -> None:
@@ -70,10 +74,9 @@ class Segment:
         row = np.array([number, *mesh.points[EYE_CORNERS].ravel(), *mesh.box])
         rows = np.linspace(self.rows[-_ROW_SIZE:], row, number - self.last + 1)[1:] if is_interpolated else row
         self.rows.frombytes(rows.astype(np.float32).tobytes())
-        self.signature = mesh.signature
-        self.region = mesh.region
+        self.mesh = mesh
         self.last = number
-        self.gallery.add_signature(self.signature)
+        self.gallery.add_signature(mesh.signature)
         if len(self) >= 8 * self.preview[0]:  # a face that is entering the picture is a poor example
             self.preview = len(self), number, _encode_preview(frame)
 

@@ -158,16 +158,13 @@ class FaceNetworks:
 
     def fit_mesh_once(self, frame: np.ndarray, region: Region) -> Mesh | None:
         """Like `fit_mesh`, but accurate only if the face is in the middle of `region`."""
-        image = region.crop_frame(frame, self._mesh.side)
-        landmarks, presence = self._mesh.run_image(image)
+        landmarks, presence = self._mesh.run_image(region.crop_frame(frame, self._mesh.side))
         if presence.item() < _MIN_PRESENCE_LOGIT:
             return None
-        points = landmarks.reshape(-1, 3)[:, :2]
-        signature = compute_signature(image, points)
-        points = _transform_points(points, region.get_transform(self._mesh.side))
+        points = _transform_points(landmarks.reshape(-1, 3)[:, :2], region.get_transform(self._mesh.side))
         x, y = points.T
         box = (x.min(), y.min(), x.max() - x.min(), y.max() - y.min())
-        return Mesh(points, signature, box, _compute_region(points))
+        return Mesh(points, compute_signature(frame, points), box, _compute_region(points))
 
     def find_face(self, frame: np.ndarray, region: Region) -> Mesh | None:
         """Return the mesh of a face at about `region` of `frame`, if a detector agrees on where its eyes are.

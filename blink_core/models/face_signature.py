@@ -41,24 +41,24 @@ _DIRECTIONS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _ALIGNMENT = np.linalg.pinv([(2 * _SIDE * x, 2 * _SIDE * y, 1) for x, y in _ANCHORS.values()])
 
 
-def _align_face(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Return the face with the mesh `points` in `image`, in log intensity: a shadow is then a constant offset."""
+def _align_face(frame: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the face with the mesh `points` in `frame`, in log intensity: a shadow is then a constant offset."""
     transform = (_ALIGNMENT @ points[list(_ANCHORS)]).T
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    face = cv2.warpAffine(grey, transform, (2 * _SIDE, 2 * _SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    face = cv2.warpAffine(frame, transform, (2 * _SIDE, 2 * _SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    face = cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)
     face = cv2.resize(face.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     black_level = 1 + 0.03 * cv2.mean(face)[0]  # limits the noise of the darkest pixels
     return cv2.GaussianBlur(np.log(face + black_level), (5, 5), _BLUR_SIGMA)
 
 
-def compute_signature(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Return the signature of the face with the mesh `points` in the RGB `image`.
+def compute_signature(frame: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return the signature of the face with the mesh `points` in the RGB `frame`.
 
     It is a unit vector with a histogram of gradient directions for each cell. All clear gradients count equally, so
     that the edge of a shadow, which two people may share, does not outweigh their features.
     """
-    face = _align_face(image, points)
+    face = _align_face(frame, points)
     gradients = np.stack([cv2.Sobel(face, -1, 1, 0, ksize=1), cv2.Sobel(face, -1, 0, 1, ksize=1)]).reshape(2, -1)
     magnitudes = np.sqrt(np.square(gradients).sum(axis=0)) + 1e-6
     cosines = np.maximum(_DIRECTIONS @ (gradients / magnitudes), 0)

@@ -2,15 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import cycle, product
 
-import cv2
 import numpy as np
 
 from blink_core.face_tracks import FaceTrack
 from blink_core.models.face_identity import Segment, SegmentLinker
 from blink_core.models.face_networks import FaceNetworks, Mesh, Region
+from blink_core.models.face_signature import compute_signature, measure_distance
 
 VERSION = 2  # increment it when the same frames would give other tracks
 _DETECTION_INTERVAL = 20  # in frames; half of that while no face is in view
@@ -20,8 +19,7 @@ _MIN_TILED_SIDE = 960
 _TILE_SCALE = 0.6
 _STEP_FRAMES = 4  # a steady face is fitted once in this many frames, and interpolated between
 _MAX_STEP_MOVEMENT = 0.04  # of the region's side
-_MIN_STEP_CORRELATION = 0.9
-_THUMBNAIL_SIDE = 24
+_MAX_STEADY_DISTANCE = 0.08  # between signatures
 
 type View = tuple[Region, bool]  # and whether the full-range detector is used on it
 
@@ -39,15 +37,13 @@ def _list_views(height: int, width: int) -> list[View]:
     return views
 
 
-def _is_steady(frames: list[np.ndarray], first: Region, last: Region) -> bool:
-    """Return whether a face moves little from `first` to `last`, and nothing else happens there during `frames`."""
-    if last.measure_offset(first) > _MAX_STEP_MOVEMENT:
+def _is_steady(frames: list[np.ndarray], first: Mesh, last: Mesh) -> bool:
+    """Return whether a face moves little from `first` to `last`, and is where expected in the `frames` between them."""
+    if last.region.measure_offset(first.region) > _MAX_STEP_MOVEMENT:
         return False
-    centre = replace(last, side=0.6 * last.side)
-    *thumbnails, reference = (centre.crop_frame(frame, _THUMBNAIL_SIDE) for frame in frames)
-    return all(
-        cv2.matchTemplate(image, reference, cv2.TM_CCOEFF_NORMED).item() > _MIN_STEP_CORRELATION for image in thumbnails
-    )
+    positions = np.linspace(first.points, last.points, len(frames) + 2)[1:-1]
+    signatures = map(compute_signature, frames, positions)
+    return all(measure_distance(signature, last.signature) < _MAX_STEADY_DISTANCE for signature in signatures)
 
 
 class FaceTracker:
@@ -97,7 +93,7 @@ class FaceTracker:
             mesh = self._networks.fit_mesh_once(frame, segment.region)
             if mesh is None or segment.measure_distance(mesh) is None:
                 return False
-            if not _is_steady([pixels for _, pixels in step], segment.region, mesh.region):
+            if not _is_steady([pixels for _, pixels in step[:-1]], segment.mesh, mesh):
                 return False
             if any(mesh.region.is_near(other.region) for other in meshes):
                 return False
