@@ -54,6 +54,7 @@ class Segment:
     def __init__(self, number: int, frame: np.ndarray, mesh: Mesh) -> None:
         self.rows, self.first, self.last = array("f"), number, number
         self.gallery = _Gallery(mesh.signature)
+        self.detected_eye_distance = mesh.eye_distance  # when a detector last looked at this face
         self.preview = (0, number, b"")  # the segment's length at that time, the frame's number, and the image
         self.add_mesh(number, frame, mesh)
 

@@ -14,6 +14,7 @@ _MIN_DETECTION_LOGIT = 0.0  # a probability of 0.5
 _MIN_PRESENCE_LOGIT = 0.0
 _REGION_SCALE = 1.4  # the mesh expects a margin around the face
 _CLOSE_VIEW_SCALE = 1.6  # and the detector a wider one
+_FACE_RADIUS = 0.5 / _REGION_SCALE  # of the region's side
 _MAX_FIT_COUNT = 5
 _MAX_FIT_OFFSET = 0.06  # of the region's side
 _MAX_EYE_OFFSET = 0.1  # of the region's side; the eyes are about 0.3 apart
@@ -50,10 +51,13 @@ class Region:
         """Return how much `other` differs from this region in position and size, as a fraction of `side`."""
         return math.hypot(self.x - other.x, self.y - other.y, self.side - other.side) / self.side
 
+    def has_similar_size(self, other: Region) -> bool:
+        return min(self.side, other.side) > 0.4 * max(self.side, other.side)
+
     def is_near(self, other: Region) -> bool:
         """Return whether this region and `other` are around the same face."""
-        smaller, larger = sorted((self.side, other.side))
-        return math.hypot(self.x - other.x, self.y - other.y) < 0.25 * larger and smaller > 0.4 * larger
+        distance = math.hypot(self.x - other.x, self.y - other.y)
+        return distance < 0.25 * max(self.side, other.side) and self.has_similar_size(other)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +72,21 @@ class Mesh:
     signature: np.ndarray  # see `compute_signature`
     box: tuple[float, float, float, float]  # x, y, w, h around the points
     region: Region  # where to look for this face in an adjacent frame
+
+    @property
+    def eyes(self) -> np.ndarray:
+        """The centres of the eyes, as in `Detection`."""
+        return self.points[EYE_CORNERS].mean(axis=1)
+
+    @property
+    def eye_distance(self) -> float:
+        return math.dist(*self.eyes)
+
+    def is_hidden_by(self, other: Region) -> bool:
+        """Return whether the face in `other` is this one, or overlaps one of its eyes."""
+        distance = np.linalg.norm(self.eyes - (other.x, other.y), axis=1).min()
+        is_covered = distance < _FACE_RADIUS * other.side and self.region.has_similar_size(other)
+        return is_covered or self.region.is_near(other)
 
 
 def _compute_region(points: np.ndarray) -> Region:
@@ -127,7 +146,7 @@ class FaceNetworks:
         self._mesh = _Network(contents[2], 0, thread_count)
 
     def detect_faces(self, frame: np.ndarray, view: Region, is_full_range: bool) -> list[Detection]:
-        """Return each face in `view` of `frame`, the most certain first. The `is_full_range` detector finds smaller."""
+        """Return each face in `view` of `frame`, best first. The `is_full_range` detector finds smaller ones."""
         detector = self._detectors[is_full_range]
         # Averaging removes the noise in which a small, dark face is lost.
         image = view.crop_frame(frame, 2 * detector.side, cv2.BORDER_CONSTANT)
@@ -176,7 +195,7 @@ class FaceNetworks:
             mesh = self.fit_mesh(frame, detection.region) if detection.region.is_near(region) else None
             if mesh is None:
                 continue
-            eye_offsets = np.linalg.norm(mesh.points[EYE_CORNERS].mean(axis=1) - detection.eyes, axis=1)
+            eye_offsets = np.linalg.norm(mesh.eyes - detection.eyes, axis=1)
             if eye_offsets.max() < _MAX_EYE_OFFSET * mesh.region.side:
                 return mesh
         return None

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-# On real videos of 20 people, also in poor light, two people are at least 0.16 apart, or 0.137 under equal masks.
+# On real videos of 12 people, also in poor light, any two were at least 0.16 apart, or 0.137 under equal masks.
 MAX_SAME_PERSON_DISTANCE = 0.12
 _PARTIAL_DISTANCE_SCALE = 3  # so that two people are as far apart over half of the cells as over all
 _SIDE = 48  # of the aligned face, in pixels

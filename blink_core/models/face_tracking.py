@@ -20,6 +20,7 @@ _TILE_SCALE = 0.6
 _STEP_FRAMES = 4  # a steady face is fitted once in this many frames, and interpolated between
 _MAX_STEP_MOVEMENT = 0.04  # of the region's side
 _MAX_STEADY_DISTANCE = 0.08  # between signatures
+_MAX_EYE_DISTANCE_CHANGE = 0.1  # relative; a greater one makes the detector look at the face again
 
 type View = tuple[Region, bool]  # and whether the full-range detector is used on it
 
@@ -42,8 +43,13 @@ def _is_steady(frames: list[np.ndarray], first: Mesh, last: Mesh) -> bool:
     if last.region.measure_offset(first.region) > _MAX_STEP_MOVEMENT:
         return False
     positions = np.linspace(first.points, last.points, len(frames) + 2)[1:-1]
-    signatures = map(compute_signature, frames, positions)
+    signatures = map(compute_signature, frames, positions, strict=True)
     return all(measure_distance(signature, last.signature) < _MAX_STEADY_DISTANCE for signature in signatures)
+
+
+def _needs_detection(segment: Segment, mesh: Mesh) -> bool:
+    """Return whether `mesh` may have drifted from the face of `segment`, for example onto a second face."""
+    return abs(mesh.eye_distance / segment.detected_eye_distance - 1) > _MAX_EYE_DISTANCE_CHANGE
 
 
 class FaceTracker:
@@ -91,11 +97,11 @@ class FaceTracker:
             if number - segment.last != len(step):
                 return False
             mesh = self._networks.fit_mesh_once(frame, segment.region)
-            if mesh is None or segment.measure_distance(mesh) is None:
+            if mesh is None or segment.measure_distance(mesh) is None or _needs_detection(segment, mesh):
                 return False
             if not _is_steady([pixels for _, pixels in step[:-1]], segment.mesh, mesh):
                 return False
-            if any(mesh.region.is_near(other.region) for other in meshes):
+            if any(mesh.is_hidden_by(other.region) or other.is_hidden_by(mesh.region) for other in meshes):
                 return False
             meshes.append(mesh)
         for segment, mesh in zip(self._segments, meshes, strict=True):
@@ -114,17 +120,25 @@ class FaceTracker:
             self._linker.add_segment(segment)
         return self._linker.create_tracks(self._history[-1][0] + 1)
 
+    def _fit_next_mesh(self, frame: np.ndarray, segment: Segment) -> Mesh | None:
+        """Return the mesh on `frame`, which is adjacent to the last frame of `segment`."""
+        mesh = self._networks.fit_mesh(frame, segment.region)
+        if mesh and _needs_detection(segment, mesh):
+            mesh = self._networks.find_face(frame, mesh.region) or mesh
+            segment.detected_eye_distance = mesh.eye_distance
+        return mesh
+
     def _follow_segments(self, number: int, frame: np.ndarray) -> list[Region]:
         """Extend each segment to `frame`, and return the last regions of those that end before it."""
         candidates = []
         for segment in self._segments:
-            mesh = self._networks.fit_mesh(frame, segment.region)
+            mesh = self._fit_next_mesh(frame, segment)
             if mesh and (distance := segment.measure_distance(mesh)) is not None:
                 candidates.append((distance, segment, mesh))
         continued: list[Segment] = []
-        # Where one face covers another, both meshes fit it, and it belongs to the segment that it resembles more.
+        # Where one face covers another, the one in front has changed less.
         for _, segment, mesh in sorted(candidates, key=lambda candidate: candidate[0]):
-            if not any(other.region.is_near(mesh.region) for other in continued):
+            if not any(mesh.is_hidden_by(other.region) for other in continued):
                 segment.add_mesh(number, frame, mesh)
                 continued.append(segment)
         ended, self._segments = [segment for segment in self._segments if segment not in continued], continued
@@ -144,14 +158,14 @@ class FaceTracker:
         if any(map(region.is_near, known_regions)):
             return
         mesh = self._networks.find_face(frame, region)
-        if mesh is None or any(map(mesh.region.is_near, known_regions)):
+        if mesh is None or any(map(mesh.is_hidden_by, known_regions)):
             return
         known_regions.append(mesh.region)
         steps = [(number, frame, mesh)]
         segment = Segment(number, frame, mesh)
         for number, frame, known_regions in list(self._history)[-2::-1]:
-            mesh = self._networks.fit_mesh(frame, segment.region)
-            if mesh is None or any(map(mesh.region.is_near, known_regions)) or segment.measure_distance(mesh) is None:
+            mesh = self._fit_next_mesh(frame, segment)
+            if mesh is None or any(map(mesh.is_hidden_by, known_regions)) or segment.measure_distance(mesh) is None:
                 break
             segment.add_mesh(number, frame, mesh)
             known_regions.append(segment.region)
