@@ -1,6 +1,7 @@
 """Every setting, defined once. The YAML, the flags and the UI's launchpad are derived from these models."""
 
 import pickle
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
@@ -53,6 +54,22 @@ def _validate_timezone(value: str) -> str:
         raise ValueError(f"{value!r} is not a time zone such as Europe/Budapest") from None
 
 
+def _validate_track_numbers(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    if len({type(item) for item in value}) > 1:
+        raise ValueError("expected one person's tracks, such as [0, 2], or a list for each, such as [[0, 2], [1]]")
+    numbers = [number for item in value for number in (item if isinstance(item, tuple) else [item])]
+    for number, count in Counter(numbers).items():
+        if count > 1:
+            raise ValueError(f"track {number} is listed {count} times; a track shows one person")
+    return value
+
+
+# The discriminator makes an error describe the form that was written. Error messages omit tags in brackets.
+_TrackNumbers = Annotated[
+    Annotated[NonNegativeInt, pydantic.Tag("[number]")] | Annotated[tuple[NonNegativeInt, ...], pydantic.Tag("[list]")],
+    pydantic.Discriminator(lambda value: "[list]" if isinstance(value, list | tuple) else "[number]"),
+]
+TrackSelection = Annotated[tuple[_TrackNumbers, ...], AfterValidator(_validate_track_numbers)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Band = Annotated[tuple[Fraction, Fraction], AfterValidator(validate_range)]
 
@@ -120,7 +137,7 @@ class CorpusConfig(BuildSettings, HubSettings, AutomationSettings):
     # The keys of the adapter `videos`.
     labels: Literal["required", "optional", "none"] = "required"
     faces: Literal["primary", "all"] = "primary"
-    select_faces: dict[str, tuple[NonNegativeInt, ...]] = {}  # by recording: the tracks that show its one person
+    select_faces: dict[str, TrackSelection] = {}  # by recording: its one person's tracks, or a list for each person
     interval_unit: Literal["seconds", "milliseconds", "frames"] | None = None
     interval_label: str | None = None
     ignore_columns: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import cv2
 import h5py
@@ -117,6 +118,16 @@ def test_cut_to_another_person_starts_another_track(lab, clip):
     assert runs == [[(0, 19), (35, 49)], [(20, 34)], []]
 
 
+def test_consecutive_tracks_need_selection_which_numbers_people(lab, clip):
+    other = load_other_face(clip.frames[0].shape[1::-1])
+    lab.write_video("a", [*other[:8], *clip.frames[8:]], "start_frame,end_frame,person\n18,26,0\n")
+    with pytest.raises(RecordingsFailedError, match="track 1 dominates, but shares no frame with track 0"):
+        lab.build_lab()
+    samples = lab.build_lab(select_faces={"lab_a": [[1], [0]]})
+    assert [find_readable_runs(samples, f"lab_a-person{number}") for number in range(2)] == [[(8, 49)], [(0, 7)]]
+    assert find_frames(samples, "blink_presence", video_id="lab_a-person0") == BLINK_FRAMES
+
+
 def test_several_faces_need_a_choice_and_persons(lab, clip):
     later_frames = [np.zeros_like(frame) if number < 5 else frame[:, ::-1] for number, frame in enumerate(clip.frames)]
     lab.write_video("a", place_side_by_side(later_frames, clip.frames), "start_frame,end_frame\n18,26\n")
@@ -174,10 +185,12 @@ def test_bad_recordings_name_their_causes_and_keep_file(lab, clip):
 @pytest.fixture
 def model_server(face_weights_directory, tmp_path, monkeypatch):
     """Yield the directory that stands for Google's bucket, on loopback."""
-    directory = shutil.copytree(face_weights_directory / "mediapipe", tmp_path / "bucket")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=directory)) as server:
+    directory = tmp_path / "mediapipe-assets" / "tasks" / "testdata" / "vision"
+    shutil.copytree(face_weights_directory / "mediapipe", directory)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(face_weights, "BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        url_path = urlsplit(face_weights.BASE_URL).path
+        monkeypatch.setattr(face_weights, "BASE_URL", f"http://127.0.0.1:{server.server_port}{url_path}")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         yield directory
         server.shutdown()

@@ -31,6 +31,11 @@ def load_config(project, text, name="rn30"):
         ("force: true", "unattended"),
         ("positive_band: [0.6, 0.1]", "must not exceed"),
         ("split_groups: {train: [a], test: [a]}", "in both"),
+        ("select_faces: {a: [[0, 2], [2]]}", "line 1: select_faces.a: track 2 is listed 2 times"),
+        ("select_faces: {a: [0, 0]}", "track 0 is listed 2 times"),
+        ("select_faces: {a: [0, [1]]}", "or a list for each"),
+        ("select_faces: {a: [[0], [-1]]}", "select_faces.a.1.0: .*greater than or equal to 0"),
+        ("select_faces: {a: [-1]}", "select_faces.a.0: .*greater than or equal to 0"),
     ],
 )
 def test_invalid_yaml_error_names_line_and_cause(project, text, message):
