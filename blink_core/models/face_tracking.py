@@ -1,19 +1,17 @@
 """Follows faces through a video with the mesh, and runs the detectors only now and then."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import cycle, product
 
-import cv2
 import numpy as np
 
 from blink_core.face_tracks import FaceTrack
 from blink_core.models.face_identity import Segment, SegmentLinker
 from blink_core.models.face_networks import FaceNetworks, Mesh, Region
+from blink_core.models.face_signature import compute_signature, measure_distance
 
-VERSION = 1  # increment it when the same frames would give other tracks
+VERSION = 2  # increment it when the same frames would give other tracks
 _DETECTION_INTERVAL = 20  # in frames; half of that while no face is in view
 _MAX_HISTORY_BYTES = 2**28
 _CLOSE_UP_SCALE = 1.6
@@ -21,8 +19,8 @@ _MIN_TILED_SIDE = 960
 _TILE_SCALE = 0.6
 _STEP_FRAMES = 4  # a steady face is fitted once in this many frames, and interpolated between
 _MAX_STEP_MOVEMENT = 0.04  # of the region's side
-_MIN_STEP_CORRELATION = 0.9
-_THUMBNAIL_SIDE = 24
+_MAX_STEADY_DISTANCE = 0.08  # between signatures
+_MAX_EYE_DISTANCE_CHANGE = 0.1  # relative; a greater one makes the detector look at the face again
 
 type View = tuple[Region, bool]  # and whether the full-range detector is used on it
 
@@ -40,15 +38,18 @@ def _list_views(height: int, width: int) -> list[View]:
     return views
 
 
-def _is_steady(frames: list[np.ndarray], first: Region, last: Region) -> bool:
-    """Return whether a face moves little from `first` to `last`, and nothing else happens there during `frames`."""
-    if math.hypot(last.x - first.x, last.y - first.y, last.side - first.side) > _MAX_STEP_MOVEMENT * last.side:
+def _is_steady(frames: list[np.ndarray], first: Mesh, last: Mesh) -> bool:
+    """Return whether a face moves little from `first` to `last`, and is where expected in the `frames` between them."""
+    if last.region.measure_offset(first.region) > _MAX_STEP_MOVEMENT:
         return False
-    centre = replace(last, side=0.6 * last.side)
-    *thumbnails, reference = (centre.crop_frame(frame, _THUMBNAIL_SIDE) for frame in frames)
-    return all(
-        cv2.matchTemplate(image, reference, cv2.TM_CCOEFF_NORMED).item() > _MIN_STEP_CORRELATION for image in thumbnails
-    )
+    positions = np.linspace(first.points, last.points, len(frames) + 2)[1:-1]
+    signatures = map(compute_signature, frames, positions, strict=True)
+    return all(measure_distance(signature, last.signature) < _MAX_STEADY_DISTANCE for signature in signatures)
+
+
+def _needs_detection(segment: Segment, mesh: Mesh) -> bool:
+    """Return whether `mesh` may have drifted from the face of `segment`, for example onto a second face."""
+    return abs(mesh.eye_distance / segment.detected_eye_distance - 1) > _MAX_EYE_DISTANCE_CHANGE
 
 
 class FaceTracker:
@@ -93,13 +94,14 @@ class FaceTracker:
         """Extend every segment over the frames `step` with one fit, or return False if that could be wrong."""
         (number, frame), meshes = step[-1], list[Mesh]()
         for segment in self._segments:
-            mesh = self._networks.fit_mesh(frame, segment.region) if number - segment.last == len(step) else None
-            if mesh is None or segment.measure_distance(mesh) is None:
+            if number - segment.last != len(step):
                 return False
-            region = mesh.get_region()
-            if not _is_steady([pixels for _, pixels in step], segment.region, region):
+            mesh = self._networks.fit_mesh_once(frame, segment.region)
+            if mesh is None or segment.measure_distance(mesh) is None or _needs_detection(segment, mesh):
                 return False
-            if any(region.is_near(other.get_region()) for other in meshes):
+            if not _is_steady([pixels for _, pixels in step[:-1]], segment.mesh, mesh):
+                return False
+            if any(mesh.is_hidden_by(other.region) or other.is_hidden_by(mesh.region) for other in meshes):
                 return False
             meshes.append(mesh)
         for segment, mesh in zip(self._segments, meshes, strict=True):
@@ -118,17 +120,25 @@ class FaceTracker:
             self._linker.add_segment(segment)
         return self._linker.create_tracks(self._history[-1][0] + 1)
 
+    def _fit_next_mesh(self, frame: np.ndarray, segment: Segment) -> Mesh | None:
+        """Return the mesh on `frame`, which is adjacent to the last frame of `segment`."""
+        mesh = self._networks.fit_mesh(frame, segment.region)
+        if mesh and _needs_detection(segment, mesh):
+            mesh = self._networks.find_face(frame, mesh.region) or mesh
+            segment.detected_eye_distance = mesh.eye_distance
+        return mesh
+
     def _follow_segments(self, number: int, frame: np.ndarray) -> list[Region]:
         """Extend each segment to `frame`, and return the last regions of those that end before it."""
         candidates = []
         for segment in self._segments:
-            mesh = self._networks.fit_mesh(frame, segment.region)
+            mesh = self._fit_next_mesh(frame, segment)
             if mesh and (distance := segment.measure_distance(mesh)) is not None:
                 candidates.append((distance, segment, mesh))
         continued: list[Segment] = []
-        # Where one face covers another, both meshes fit it, and it belongs to the segment that it resembles more.
+        # Where one face covers another, the one in front has changed less.
         for _, segment, mesh in sorted(candidates, key=lambda candidate: candidate[0]):
-            if not any(other.region.is_near(mesh.get_region()) for other in continued):
+            if not any(mesh.is_hidden_by(other.region) for other in continued):
                 segment.add_mesh(number, frame, mesh)
                 continued.append(segment)
         ended, self._segments = [segment for segment in self._segments if segment not in continued], continued
@@ -139,26 +149,23 @@ class FaceTracker:
     def _search_views(self, views: list[View]) -> None:
         self._last_search, frame, _ = self._history[-1]
         for view in views:
-            for region in self._networks.detect_faces(frame, *view):
-                self._start_segment(region)
-
-    def _fit_new_face(self, frame: np.ndarray, region: Region, known_regions: list[Region]) -> Mesh | None:
-        mesh = None if any(map(region.is_near, known_regions)) else self._networks.fit_mesh(frame, region)
-        return None if mesh is None or any(map(mesh.get_region().is_near, known_regions)) else mesh
+            for detection in self._networks.detect_faces(frame, *view):
+                self._start_segment(detection.region)
 
     def _start_segment(self, region: Region) -> None:
         """Start following the face in `region` of the current frame, if it is new."""
         number, frame, known_regions = self._history[-1]
-        # The first fit only centres the region for the second.
-        if not (mesh := self._fit_new_face(frame, region, known_regions)):
+        if any(map(region.is_near, known_regions)):
             return
-        if not (mesh := self._fit_new_face(frame, mesh.get_region(), known_regions)):
+        mesh = self._networks.find_face(frame, region)
+        if mesh is None or any(map(mesh.is_hidden_by, known_regions)):
             return
-        known_regions.append(mesh.get_region())
-        steps, segment = [(number, frame, mesh)], Segment(number, frame, mesh)
+        known_regions.append(mesh.region)
+        steps = [(number, frame, mesh)]
+        segment = Segment(number, frame, mesh)
         for number, frame, known_regions in list(self._history)[-2::-1]:
-            mesh = self._fit_new_face(frame, segment.region, known_regions)
-            if mesh is None or segment.measure_distance(mesh) is None:
+            mesh = self._fit_next_mesh(frame, segment)
+            if mesh is None or any(map(mesh.is_hidden_by, known_regions)) or segment.measure_distance(mesh) is None:
                 break
             segment.add_mesh(number, frame, mesh)
             known_regions.append(segment.region)
