@@ -1,6 +1,6 @@
 """The conditions that a build must meet to replace a corpus file."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from blink_core.errors import CorpusFileError, format_list
@@ -11,12 +11,13 @@ from blink_core.hdf5.reader import READ_ERRORS, CorpusFile
 from blink_core.models.face_weights import load_face_models
 from blink_core.models.tasks import fetch_weights, preload_models
 from blink_core.pipeline.plan import BuildPlan, find_models
+from blink_core.pipeline.renumbering import find_changed_faces
 from blink_core.store.guard import CorpusContents, create_overwrite_error, index_recordings, read_contents, reject_loss
 from blink_core.store.manifest import read_current_manifest, read_manifest
 
 
 def check_overwrite_is_safe(
-    plan: BuildPlan, entries: Iterable[RecordingEntry] = (), results: Iterable[ExtractionResult] = ()
+    plan: BuildPlan, entries: Sequence[RecordingEntry] = (), results: Sequence[ExtractionResult] = ()
 ) -> None:
     """Raise `DataLossError` if the build of `plan` would lose data of the installed file, unless `force` is set.
 
@@ -43,6 +44,15 @@ def check_overwrite_is_safe(
     ]:
         reason = f"the video's size has changed in {format_list(resized)}, so the annotation may no longer fit"
         raise create_overwrite_error(path, reason)
+    if manifest and manifest.tracks and results:
+        with CorpusFile(path) as file:
+            changed_ids = list(find_changed_faces(file, manifest, config, entries, results))
+        if changed_ids:
+            raise create_overwrite_error(
+                path,
+                f"{format_list(changed_ids)} would show another face, since the video was tracked again. Check the "
+                "track numbers in select_faces and in the interval files",
+            )
 
 
 def prepare_build(plan: BuildPlan, executors: Executors) -> BuildPlan:

@@ -196,3 +196,22 @@ def test_exclusion_of_recording_must_match_one_of_its_faces(lab):
     with pytest.raises(RecordingsFailedError, match="no such annotated frame"):
         lab.build_lab(faces="all", exclude=[exclusion])
     assert find_labelled_runs(lab.build_lab(faces="all", exclude=[exclusion | {"frames": [0, 9]}])) == [(10, 39)]
+
+
+def test_labels_that_would_move_to_another_face_need_force(lab, frames):
+    def write_pair(late_index):
+        """The face that appears first is track 0."""
+        pairs = [[frame, frame[:, ::-1]] for frame in frames]
+        for pair in pairs[:3]:
+            pair[late_index] = np.zeros_like(frames[0])
+        lab.write_video("take", list(map(np.hstack, pairs)))
+
+    write_pair(late_index=1)
+    lab.write_labels("take.csv", TABLE)
+    lab.build_lab(select_faces={"lab_take": [0]})
+    write_pair(late_index=0)
+    with pytest.raises(DataLossError, match="lab_take would show another face"):
+        lab.build_lab(select_faces={"lab_take": [0]})
+    lab.build_lab(
+        select_faces={"lab_take": [1]}, exclude=[{"recording": "lab_take", "frames": [0, 2], "reason": "dark"}]
+    )

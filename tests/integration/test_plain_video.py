@@ -228,7 +228,7 @@ def test_export_of_shifted_labels_needs_force(lab, clip, tmp_path):
     arguments = "export", "lab", "--format", "csv", "--output", tmp_path
     assert "would shift them again" in lab.run_command(*arguments, status=2)
     lab.run_command(*arguments, "--force")
-    assert (tmp_path / "a.csv").read_text().splitlines()[1] == "18,26,both"
+    assert (tmp_path / "a.csv").read_text().splitlines()[1:] == ["18,26,both,,", "none,none,,3,49"]
 
 
 def test_every_format_gives_same_frames_at_variable_rate(lab, clip):

@@ -68,9 +68,9 @@ def assign_people(
     for person in people:
         number = _parse_track_number(person or "", len(video_ids))
         if number is None or number >= len(video_ids):
-            cause = f"the person {person!r} is no track's number" if person else "a blink has no person"
+            cause = f"the person {person!r} is no built face's number" if person else "a blink has no person"
             raise AnnotationError(
-                f"{file.path}: {cause}, and the video shows several faces. Give each blink the number of its track "
+                f"{file.path}: {cause}, and the video shows several faces. Give each blink the number in its video id "
                 f"as `person`, or choose one face with select_faces:{format_tracks(faces)}"
             )
         owners[person] = video_ids[number]
