@@ -74,6 +74,7 @@ def test_evidence_selects_rows(tmp_path, columns, label, rows):
         ({"blink": [0.9, 0.1, 0.8]}, None, "has the values"),
         ({"blink": [1, 0, 2]}, None, "has the values"),
         ({"blink": ["x", "", "x"]}, None, "line 3: blink is empty"),
+        ({"blink": [""] * 3, "task": ["a", "b", "a"]}, None, "line 2: blink is empty"),
         ({"blink": [1, "NA", 0]}, None, "line 3: blink is 'NA'"),
         ({"label": ["blink", "", ""], "trial": ["", "a", "b"]}, None, "line 3: label is empty"),
         ({"blink": [1, 0, 1], "label": ["blink", "blink", "saccade"]}, None, "marks a blink, but"),

@@ -37,7 +37,7 @@ def test_row_for_each_frame_labels_exactly_its_frames(tmp_path_factory, values):
         ("frame_id;state\n3;open\n4;blink\n5;blink\n6;open", [(4, 5, None, None)]),
         ("frame,state\n3,open\n4,open\n5,open\n6,open", []),
         ("frame,left_blink,right_blink\n3,0,0\n4,1,0\n5,1,1\n6,0,0", [(4, 5, "left", None), (5, 5, "right", None)]),
-        ("frame,eye,blink\n3,L,0\n4,L,0\n4,R,1\n5,L,0\n6,R,0", [(4, 4, "right", None)]),
+        ("frame,eye,blink\n3,,0\n4,L,0\n4,R,1\n5,,0\n6,both,0\n7,L,0", [(4, 4, "right", None)]),
     ],
 )
 def test_forms_of_row_for_each_frame(tmp_path, text, expected):
@@ -55,6 +55,7 @@ def test_each_person_has_own_labelled_frames(tmp_path):
     [
         ("frame,EAR\n1,0.2\n2,0.3", "no column says which are blinks"),
         ("frame,blink\n1,\n2,", "no labelled frame"),
+        ("frame,left_blink\n1,0\n2,1", "for both eyes"),
         ("frame,blink\n", "no labelled frame"),
         ("frame,blinks\n1,0\n2,1\n3,1\n4,2", "has the values '0', '1', '2'"),
         ("frame,blink\n1,0\n1,1", "line 3: frame 1 has another label on line 2"),

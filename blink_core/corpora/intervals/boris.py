@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from blink_core.corpora.intervals.columns import Column
-from blink_core.corpora.intervals.evidence import EventTable, find_blinks
+from blink_core.corpora.intervals.events import EventTable
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.media_names import measure_best_similarity, select_recording
 from blink_core.corpora.intervals.model import SECONDS, Interval, IntervalFile, IntervalSettings, list_distinct
 from blink_core.corpora.intervals.names import find_eye, find_eye_in_note, format_names, parse_plain_number

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from blink_core.corpora.intervals.evidence import EventTable, find_blinks
+from blink_core.corpora.intervals.events import EventTable
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.model import (
     FRAMES,
     Interval,

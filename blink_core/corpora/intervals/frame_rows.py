@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from blink_core import limits
-from blink_core.corpora.intervals.evidence import Evidence, find_blinks
+from blink_core.corpora.intervals.events import Evidence
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.model import (
     Interval,
     IntervalFile,
@@ -13,9 +14,10 @@ from blink_core.corpora.intervals.model import (
     create_frame_runs,
     list_distinct,
 )
-from blink_core.corpora.intervals.names import is_missing
+from blink_core.corpora.intervals.names import find_eye, is_missing
 from blink_core.corpora.intervals.table_rows import TableRows
 from blink_core.errors import AnnotationError
+from blink_core.schema import LEFT, RIGHT
 from blink_core.utils.spreadsheet import Row, Spreadsheet
 
 _FRAME_COLUMN_PATTERN = re.compile(r"(video_|n)?frames?_?(index|idx|number|num|nr|no|id)?")
@@ -59,16 +61,20 @@ def _read_labelled_ranges(
     table: TableRows, frames: list[int], evidence: Evidence
 ) -> dict[str | None, tuple[Interval, ...]]:
     unlabelled_rows = _find_unlabelled_rows(evidence)
-    labelled: dict[str | None, set[int]] = {}
-    unlabelled: dict[str | None, set[int]] = {}
+    column_eyes = [find_eye(column) for column in evidence.blink_values]
+    labelled: dict[str | None, dict[str, set[int]]] = {}  # by person and side
     for index, (row, frame) in enumerate(zip(table.rows, frames, strict=True)):
-        (unlabelled if index in unlabelled_rows else labelled).setdefault(table.get_person(row), set()).add(frame)
-    if not labelled:
-        raise AnnotationError(f"{table.path} has no labelled frame. Give each frame that was examined a 0 or a 1.")
-    return {
-        person: create_frame_runs(table.path, labelled.get(person, set()) - unlabelled.get(person, set()))
-        for person in labelled | unlabelled
-    }
+        frames_by_side = labelled.setdefault(table.get_person(row), {LEFT: set(), RIGHT: set()})
+        for column_eye in column_eyes if index not in unlabelled_rows else ():
+            eye = table.get_eye(row) or column_eye
+            for side in [eye] if eye else frames_by_side:
+                frames_by_side[side].add(frame)
+    ranges = {person: create_frame_runs(table.path, sides[LEFT] & sides[RIGHT]) for person, sides in labelled.items()}
+    if not any(ranges.values()):
+        raise AnnotationError(
+            f"{table.path} has no labelled frame. Give each frame that was examined a 0 or a 1, for both eyes."
+        )
+    return ranges
 
 
 def read_frame_rows(sheet: Spreadsheet, path: str, settings: IntervalSettings) -> IntervalFile:

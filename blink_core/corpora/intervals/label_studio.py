@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from blink_core import limits
-from blink_core.corpora.intervals.evidence import EventTable, find_blinks
+from blink_core.corpora.intervals.events import EventTable
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.media_names import select_recording
 from blink_core.corpora.intervals.model import FRAMES, SECONDS, Interval, IntervalFile, IntervalSettings
 from blink_core.corpora.intervals.names import format_names

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from blink_core.corpora.intervals import elan_text
+from blink_core.corpora.intervals import elan_layout, elan_text
 from blink_core.corpora.intervals.boris import is_boris_header, read_boris
 from blink_core.corpora.intervals.column_kinds import UNNAMED_COLUMN
 from blink_core.corpora.intervals.columns import find_column_pairs
@@ -43,7 +43,7 @@ def _name_columns(grid: Grid) -> Spreadsheet:
 
 
 def _read_grid(path: str) -> Grid | None:
-    return read_grid(path, [_is_interval_header, _is_frame_header, elan_text.is_annotation_row], AnnotationError)
+    return read_grid(path, [_is_interval_header, _is_frame_header, elan_layout.is_annotation_row], AnnotationError)
 
 
 def is_other_text(path: str) -> bool:
@@ -60,7 +60,7 @@ def _read_sheet(path: str) -> Spreadsheet:
         raise AnnotationError(f"{path} has no header row with {_EXPECTED_HEADER}. Add one, or correct it.")
     first_cells = grid.records[0][1]
     has_header = _is_interval_header(first_cells) or _is_frame_header(first_cells)
-    return _name_columns(grid) if has_header else elan_text.add_header(grid)
+    return _name_columns(grid) if has_header else elan_layout.add_header(grid)
 
 
 def read_intervals(path: str, settings: IntervalSettings) -> IntervalFile:

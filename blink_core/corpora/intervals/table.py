@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from blink_core.corpora.intervals.column_kinds import is_label_column
 from blink_core.corpora.intervals.columns import TimeColumns, choose_time_columns
-from blink_core.corpora.intervals.evidence import Evidence, find_blinks
+from blink_core.corpora.intervals.events import Evidence
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.model import FRAMES, Interval, IntervalFile, IntervalSettings, list_distinct
 from blink_core.corpora.intervals.names import is_missing
 from blink_core.corpora.intervals.table_rows import TableRows
@@ -38,10 +39,11 @@ def _validate_kinds_are_known(evidence: Evidence, rows: list[Row]) -> None:
     if not columns or evidence.exhaustive_columns:
         return
     blink_indices = {blink.index for blink in evidence.blinks}
+    # A column that has a value beside every blink, such as a trial's name, is no code.
     other_codes = [
         table.columns[name]
         for name in table.coded_columns
-        if name not in columns and not (blink_indices and blink_indices <= table.columns[name].keys())
+        if name not in columns and not blink_indices <= table.columns[name].keys()
     ]
     for index, row in enumerate(rows):
         values = [table.columns[name].get(index, "") for name in columns]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from blink_core.corpora.intervals.columns import TimeColumns
-from blink_core.corpora.intervals.evidence import EventTable, Evidence, find_ignored_columns
+from blink_core.corpora.intervals.events import EventTable, Evidence
+from blink_core.corpora.intervals.evidence import find_ignored_columns
 from blink_core.corpora.intervals.media_names import select_recording
 from blink_core.corpora.intervals.model import Interval, IntervalFile, IntervalSettings, list_distinct
 from blink_core.corpora.intervals.names import EYE_COLUMNS, PERSON_COLUMNS, is_match, is_negative, parse_eye

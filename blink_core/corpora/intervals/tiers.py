@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from blink_core.corpora.intervals.evidence import BlinkEvent, EventTable, Evidence, find_blinks
+from blink_core.corpora.intervals.events import BlinkEvent, EventTable, Evidence
+from blink_core.corpora.intervals.evidence import find_blinks
 from blink_core.corpora.intervals.model import Interval, IntervalFile, IntervalSettings, list_distinct
 from blink_core.corpora.intervals.names import EYE_COLUMNS, find_eye_in_note, split_tier_name
 from blink_core.utils.interval_conventions import LABELLED_TIER
