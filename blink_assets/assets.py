@@ -1,4 +1,4 @@
-"""One corpus's assets. Each first brings its inputs up to date in nested runs, so any selection is safe."""
+"""One corpus's assets. Each first creates the inputs that it needs in nested runs, so any selection is safe."""
 
 import os
 import time
@@ -9,6 +9,7 @@ from typing import Any
 
 import dagster as dg
 
+from blink_assets.check_history import record_raw_failure
 from blink_assets.graph import (
     CORPUS_FILE,
     DEPENDENCIES,
@@ -22,22 +23,24 @@ from blink_assets.graph import (
 )
 from blink_assets.home import REPORT_URL_VARIABLE
 from blink_assets.instance_api import get_data_version, has_active_backfill
-from blink_assets.metadata import create_check_fields, create_column_schema, create_file_metadata, create_preview
+from blink_assets.metadata import create_column_schema, create_file_metadata, create_preview
 from blink_assets.partitions import OBSOLETE_METADATA, update_partitions
 from blink_assets.session import BuildSession, BuildState
 from blink_assets.steps import StageRunner, ensure_input_version, ensure_plan, enter_step
+from blink_assets.synchronization import GraphSynchronizer
 from blink_core.corpora.corpus import Corpus
 from blink_core.corpora.spec import derive_spec, get_diagnostics, needs_measured_fps
-from blink_core.errors import RecordingsFailedError, UsageError, suggest_choice
-from blink_core.pipeline.extract import extract_recordings, raise_for_failed_recordings
+from blink_core.errors import BlinkError, NoRawDataError, RawDataError, UsageError, suggest_choice
+from blink_core.pipeline.extract import FAILURE_REMEDY, extract_recordings, format_failures, raise_for_failed_recordings
 from blink_core.pipeline.merge import merge_splits
+from blink_core.pipeline.plan import BuildPlan
 from blink_core.pipeline.splits import validate_splits, write_splits
+from blink_core.pipeline.status import get_status
 from blink_core.report.page import write_report
 from blink_core.store.manifest import read_manifest
 from blink_core.store.track_previews import load_track_previews
 from blink_core.store.verification import validate_corpus
 from blink_core.utils.markdown import escape_markdown, format_table
-from blink_core.validation.results import RAW_INVENTORY, CheckResult
 from blink_core.validation.runner import ValidationReport
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)  # the Dagster version is pinned
@@ -45,12 +48,6 @@ warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 type Context = dg.AssetExecutionContext
 type Result = dg.MaterializeResult[Any]
 Session = dg.ResourceParam[BuildSession]
-
-
-def _validate_installed_file(state: BuildState) -> ValidationReport:
-    if state.report and state.is_installed:
-        return state.report
-    return validate_corpus(state.corpus.root, state.corpus.name, state.executors, use_cache=True)
 
 
 class AssetFactory:
@@ -85,19 +82,43 @@ class AssetFactory:
     def _create_result(self, context: Context, asset: str, version: str, metadata: dict[str, Any]) -> Result:
         return dg.MaterializeResult(metadata=metadata, tags=self._graph.create_tags(context.instance, asset, version))
 
+    def _ensure_plan(self, context: Context, state: BuildState) -> BuildPlan:
+        """Return `ensure_plan(state)`. If there is no plan, show the cause on the checks and the later assets too."""
+        try:
+            return ensure_plan(state)
+        except NoRawDataError:  # a pulled corpus needs none
+            raise
+        except BlinkError as error:
+            root = state.corpus.root
+            if isinstance(error, RawDataError):
+                record_raw_failure(context.instance, root, self._graph, str(error))
+            # The sensor would record this after the run, where it would hide the failure.
+            GraphSynchronizer(context.instance, root, self._graph).mark_out_of_date(get_status(root, self._graph.name))
+            raise
+
     def _update_raw(self, context: Context, session: BuildSession, state: BuildState) -> str:
+        plan = self._ensure_plan(context, state)
         version = ensure_input_version(context.instance, self._graph, state)
         partition_keys = set(context.instance.get_dynamic_partitions(self._graph.partitions_name))
-        has_all_partitions = partition_keys == {recording.key for recording in ensure_plan(state).recordings}
+        has_all_partitions = partition_keys == {recording.key for recording in plan.recordings}
         if get_data_version(context.instance, self._graph.get_key(RAW)) != version or not has_all_partitions:
             self._run_stage(context.instance, session, self._graph, "discover", (RAW,))
         return version
 
+    def _ensure_installed_file(self, context: Context, session: BuildSession, state: BuildState) -> ValidationReport:
+        """Return the report on the installed file, after building the file if there is none."""
+        if not session.root.get_corpus_path(self._graph.name).exists():
+            self._run_stage(context.instance, session, self._graph, "assemble", (SPLITS, CORPUS_FILE))
+        if state.report and state.is_installed:
+            return state.report
+        return validate_corpus(session.root, self._graph.name, state.executors, use_cache=True)
+
     def _create_raw(self) -> dg.AssetsDefinition:
         @dg.asset(**self._get_options(RAW, "the raw files and the settings. Each recording becomes a partition."))
         def raw_annotations(context: dg.AssetExecutionContext, builds: Session) -> dg.MaterializeResult[Any]:
-            with enter_step(builds, self._graph) as state:
-                plan, version = ensure_plan(state), ensure_input_version(context.instance, self._graph, state)
+            with enter_step(context, builds, self._graph) as state:
+                plan = self._ensure_plan(context, state)
+                version = ensure_input_version(context.instance, self._graph, state)
             counts = Counter(recording.split or "several" for recording in plan.recordings)
             table = format_table({"split": split, "recordings to build": count} for split, count in counts.items())
             metadata: dict[str, Any] = {"recordings": len(plan.all_keys), "splits": dg.MetadataValue.md(table)}
@@ -115,7 +136,7 @@ class AssetFactory:
             output_required=False,
         )
         def extraction(context: dg.AssetExecutionContext, builds: Session) -> Iterator[dg.AssetMaterialization]:
-            with enter_step(builds, self._graph) as state:
+            with enter_step(context, builds, self._graph) as state:
                 requested_keys, asset_key = set(context.partition_keys), self._graph.get_key(EXTRACTION)
                 tags = self._graph.create_tags(context.instance, EXTRACTION, self._update_raw(context, builds, state))
                 plan = ensure_plan(state)
@@ -134,13 +155,11 @@ class AssetFactory:
                     else:
                         metadata = {"decoded": result.is_decoded, "seconds": result.seconds}
                         yield dg.AssetMaterialization(asset_key, partition=result.key, metadata=metadata, tags=tags)
-                try:
-                    raise_for_failed_recordings(self._graph.name, list(state.extractions.values()))
-                except RecordingsFailedError as error:  # the checks' own step may never run
-                    check = CheckResult(RAW_INVENTORY, False, "error", builds.root.relativize_paths(str(error)))
-                    evaluation = dg.AssetCheckEvaluation(self._graph.get_key(SPLITS), **create_check_fields(check))
-                    context.instance.report_runless_asset_event(evaluation)
-                    raise
+                extractions = list(state.extractions.values())
+                if any(result.error for result in extractions):
+                    failures = format_failures(self._graph.name, extractions)
+                    record_raw_failure(context.instance, builds.root, self._graph, failures, FAILURE_REMEDY)
+                raise_for_failed_recordings(self._graph.name, extractions)
 
         return extraction
 
@@ -152,7 +171,7 @@ class AssetFactory:
             kinds={"hdf5"},
         )
         def splits(context: dg.AssetExecutionContext, builds: Session) -> dg.MaterializeResult[Any]:
-            with enter_step(builds, self._graph) as state:
+            with enter_step(context, builds, self._graph) as state:
                 version, plan = self._update_raw(context, builds, state), ensure_plan(state)
                 if len(state.extractions) < len(plan.recordings):
                     self._run_stage(context.instance, builds, self._graph, "extract", (EXTRACTION,))
@@ -192,7 +211,7 @@ class AssetFactory:
             kinds={"hdf5"},
         )
         def corpus_file(context: dg.AssetExecutionContext, builds: Session) -> dg.MaterializeResult[Any]:
-            with enter_step(builds, self._graph) as state:
+            with enter_step(context, builds, self._graph) as state:
                 if state.report is None:
                     self._run_stage(context.instance, builds, self._graph, "assemble", (SPLITS,))
                 assert state.report
@@ -219,12 +238,11 @@ class AssetFactory:
         )
         def report(context: dg.AssetExecutionContext, builds: Session) -> dg.MaterializeResult[Any]:
             path = builds.root.get_report_path(self._graph.name)
-            with enter_step(builds, self._graph) as state:
-                corpus_path, previews = (
-                    builds.root.get_corpus_path(self._graph.name),
-                    load_track_previews(builds.root, self._graph.name),
-                )
-                write_report(corpus_path, _validate_installed_file(state), path, builds.root.path, previews)
+            with enter_step(context, builds, self._graph) as state:
+                validation = self._ensure_installed_file(context, builds, state)
+                corpus_path = builds.root.get_corpus_path(self._graph.name)
+                previews = load_track_previews(builds.root, self._graph.name)
+                write_report(corpus_path, validation, path, builds.root.path, previews)
             metadata = {"path": dg.MetadataValue.path(path)}
             return self._create_result(context, REPORT, self._get_installed_version(builds), metadata)
 
@@ -242,8 +260,9 @@ class AssetFactory:
         def hub(context: dg.AssetExecutionContext, builds: Session) -> Iterator[dg.MaterializeResult[Any]]:
             from blink_core.hub.push import push_corpus
 
-            with enter_step(builds, self._graph) as state:
-                config, report = state.corpus.config, _validate_installed_file(state)
+            with enter_step(context, builds, self._graph) as state:
+                config = state.corpus.config
+                report = self._ensure_installed_file(context, builds, state)
                 if report.require_context().header.is_partial:
                     context.log.warning("Not published: the file is partial.")
                     return

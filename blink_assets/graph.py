@@ -21,6 +21,7 @@ DEPENDENCIES: dict[str, tuple[str, ...]] = {
 }
 # An asset job has one partitions definition, so a build has three stages, each a nested run.
 STAGE_ASSETS = {"discover": (RAW,), "extract": (EXTRACTION,), "assemble": (SPLITS, CORPUS_FILE, REPORT, HUB)}
+CHECKED_ASSETS = (SPLITS, CORPUS_FILE)
 BUILD_JOB = "build"
 SPLIT_PARTITIONS = dg.StaticPartitionsDefinition(SUBSETS)
 
@@ -33,9 +34,17 @@ class CorpusGraph:
     def partitions_name(self) -> str:
         return f"{self.name}_recordings"
 
+    @property
+    def schedule_name(self) -> str:
+        return f"{self.name}_nightly"
+
     def get_key(self, asset: str) -> dg.AssetKey:
         """Return the key of `asset`."""
         return dg.AssetKey([self.name, asset])
+
+    def get_check_key(self, asset: str, check: str) -> dg.AssetCheckKey:
+        """Return the key of `check` on `asset`."""
+        return dg.AssetCheckKey(self.get_key(asset), check)
 
     def get_job_name(self, stage: str) -> str:
         """Return the name of the job for `stage`, or for `BUILD_JOB`."""

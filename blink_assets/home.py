@@ -5,10 +5,13 @@ from pathlib import Path
 
 from blink_core.paths import ProjectPaths
 from blink_core.utils.files import write_file
+from blink_core.utils.hashing import compute_sha256
 
 WORKSPACE_PATH = Path(__file__).with_name("workspace.yaml")
 REPORT_URL_VARIABLE = "BLINK_REPORT_URL"  # set by `blink ui` for its own processes
 _SETTINGS_PATH = Path(__file__).with_name("dagster.yaml")
+# The SHA-256 of that file in earlier releases. A copy that the user has not edited is upgraded.
+_EARLIER_SETTINGS_DIGESTS = ("2e1e4fe84f6f193e3d8bf1ca6ae837b89bb6f370430637405d3b04c09489648b",)
 
 
 def get_dagster_home(root: ProjectPaths) -> Path:
@@ -17,8 +20,9 @@ def get_dagster_home(root: ProjectPaths) -> Path:
 
 
 def create_dagster_home(root: ProjectPaths) -> Path:
-    """Return `get_dagster_home(root)`, after writing its settings if it has none."""
-    if not (path := get_dagster_home(root) / _SETTINGS_PATH.name).exists():
+    """Return `get_dagster_home(root)`, after writing its settings if it has none or an earlier release's."""
+    path = get_dagster_home(root) / _SETTINGS_PATH.name
+    if not path.exists() or compute_sha256(path) in _EARLIER_SETTINGS_DIGESTS:
         write_file(path, _SETTINGS_PATH.read_bytes())
     return path.parent
 

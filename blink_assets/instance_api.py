@@ -1,11 +1,15 @@
 """Every call to a Dagster instance that is not public API. Review this module when the Dagster pin changes."""
 
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import dagster as dg
 import psutil
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationPlanned
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
+from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
+from dagster._core.storage.asset_check_execution_record import AssetCheckExecutionRecordStatus
 
 _PROCESS_TAG = "blink/process"
 _UNFINISHED_STATUSES = [
@@ -20,15 +24,23 @@ _VERSION_TAG = "dagster/data_version"
 _INPUT_VERSION_TAG = "dagster/input_data_version/{}"
 
 
+@dataclass(frozen=True)
+class ShownCheck:
+    """The latest execution of a check."""
+
+    evaluation: dg.AssetCheckEvaluation | None  # None if it has no result
+    has_execution_failed: bool = False  # it has no result, and its run failed
+
+
 def get_process_tags() -> dict[str, str]:
     """Return the run tags that identify this process."""
     process = psutil.Process()
     return {_PROCESS_TAG: f"{socket.gethostname()} {process.pid} {process.create_time():.0f}"}
 
 
-def tag_run_with_process(instance: dg.DagsterInstance, run_id: str) -> None:
-    """Record in `instance` that this process executes the run `run_id`."""
-    instance.add_run_tags(run_id, get_process_tags())
+def add_run_tags(instance: dg.DagsterInstance, run_id: str, tags: Mapping[str, str]) -> None:
+    """Add `tags` to the run `run_id` in `instance`."""
+    instance.add_run_tags(run_id, tags)
 
 
 def _has_exited(process_tag: str) -> bool:
@@ -58,6 +70,53 @@ def fail_orphaned_runs(instance: dg.DagsterInstance) -> None:
 def has_active_backfill(instance: dg.DagsterInstance) -> bool:
     """Return whether `instance` is executing a backfill."""
     return bool(instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]), limit=1))
+
+
+def _find_failed_run(instance: dg.DagsterInstance, run_id: str) -> dg.RunRecord | None:
+    record = instance.get_run_record_by_id(run_id)
+    return record if record and record.dagster_run.status == dg.DagsterRunStatus.FAILURE else None
+
+
+def is_shown_failed(instance: dg.DagsterInstance, key: dg.AssetKey) -> bool:
+    """Return whether the UI of `instance` shows `key` as failed: its latest run did, and no event has followed."""
+    attempt = instance.get_latest_planned_materialization_info(key)
+    failed_run = _find_failed_run(instance, attempt.run_id) if attempt else None
+    if not failed_run:
+        return False
+    event = instance.get_latest_materialization_event(key)
+    if not event:
+        return True
+    return event.run_id != failed_run.dagster_run.run_id and event.timestamp <= (failed_run.end_time or 0)
+
+
+def get_shown_check(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> ShownCheck:
+    """Return what the UI of `instance` shows for the check `key`."""
+    for record in instance.event_log_storage.get_asset_check_execution_history(key, limit=1):
+        if record.status == AssetCheckExecutionRecordStatus.PLANNED:
+            return ShownCheck(None, has_execution_failed=_find_failed_run(instance, record.run_id) is not None)
+        return ShownCheck(record.evaluation)
+    return ShownCheck(None)
+
+
+def find_latest_evaluation(
+    instance: dg.DagsterInstance, key: dg.AssetCheckKey, after_timestamp: float
+) -> dg.AssetCheckEvaluation | None:
+    """Return the latest result of the check `key` in `instance`, unless it precedes `after_timestamp`."""
+    statuses = {AssetCheckExecutionRecordStatus.SUCCEEDED, AssetCheckExecutionRecordStatus.FAILED}
+    for record in instance.event_log_storage.get_asset_check_execution_history(key, limit=1, status=statuses):
+        if record.event and record.event.timestamp > after_timestamp:
+            return record.evaluation
+    return None
+
+
+def report_skipped_check(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> None:
+    """Show the check `key` as skipped in `instance`. Dagster does so for a planned execution without a run."""
+    event = dg.DagsterEvent(
+        dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED.value,
+        RUNLESS_JOB_NAME,
+        event_specific_data=AssetCheckEvaluationPlanned(asset_key=key.asset_key, check_name=key.name),
+    )
+    instance.report_dagster_event(event, RUNLESS_RUN_ID)
 
 
 def _get_latest_tags(instance: dg.DagsterInstance, key: dg.AssetKey) -> tuple[dict[str, str], int | None]:

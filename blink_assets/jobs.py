@@ -10,9 +10,11 @@ from blink_assets.assets import AssetFactory
 from blink_assets.graph import BUILD_JOB, EXTRACTION, HUB, SPLITS, STAGE_ASSETS, CorpusGraph
 from blink_assets.home import get_sync_marker_path
 from blink_assets.instance_api import get_process_tags, list_unfinished_runs
-from blink_assets.resources import RESOURCE_KEY, create_run_config
+from blink_assets.resources import RESOURCE_KEY, create_run_config, format_launch_settings
+from blink_assets.run_warnings import log_check_warnings
 from blink_assets.session import BuildSession
 from blink_assets.steps import enter_step
+from blink_core.corpora.corpus import Corpus
 from blink_core.errors import RecordingsFailedError
 from blink_core.paths import ProjectPaths
 from blink_core.schema import SUBSETS
@@ -59,7 +61,7 @@ def run_stage(
     factory = AssetFactory(graph, corpus, run_stage)
     job = dg.Definitions(
         assets=factory.create_assets(),
-        asset_checks=[create_asset_checks(graph)],
+        asset_checks=create_asset_checks(graph),
         jobs=[create_stage_job(graph, stage, assets, factory.can_publish)],
         resources={RESOURCE_KEY: session},
     ).resolve_job_def(graph.get_job_name(stage))
@@ -79,25 +81,25 @@ def _create_stage_op(graph: CorpusGraph, stage: str) -> dg.OpDefinition:
 
     @dg.op(name=f"{graph.name}__{stage}", ins={} if is_first else {"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing))
     def execute_stage(context: dg.OpExecutionContext, builds: dg.ResourceParam[BuildSession]) -> None:
-        with enter_step(builds, graph):
+        with enter_step(context, builds, graph):
             context.log.info(f"Running {graph.get_job_name(stage)}, which has its own page under Runs.")
             run_stage(context.instance, builds, graph, stage, STAGE_ASSETS[stage])
             if is_last and (manifest := read_manifest(builds.root, graph.name)):
+                log_check_warnings(context, manifest.results)
                 write_file(get_sync_marker_path(builds.root, graph.name), manifest.digest)
 
     return execute_stage
 
 
-def create_build_job(graph: CorpusGraph, default_settings: Mapping[str, Any] | None = None) -> dg.JobDefinition:
-    """Return the job that builds the corpus of `graph`. Its launchpad opens with `default_settings`."""
+def create_build_job(graph: CorpusGraph, corpus: Corpus | None = None) -> dg.JobDefinition:
+    """Return the job that builds the corpus of `graph`. Its description lists the settings of `corpus`."""
+    description = f"Start here: builds {graph.name} from its raw data to a checked file and a report."
+    if corpus:
+        description += f"\n\nUnless the launchpad sets them: {format_launch_settings(corpus)}."
+    # The launchpad opens without values, because a browser stores them and would send them after the YAML has changed.
+    config = create_run_config({}) if corpus else None
 
-    config: Any = create_run_config(default_settings) if default_settings else None
-
-    @dg.job(
-        name=graph.get_job_name(BUILD_JOB),
-        description=f"Start here: builds {graph.name} from its raw data to a checked file and a report.",
-        config=config,
-    )
+    @dg.job(name=graph.get_job_name(BUILD_JOB), description=description, config=config)
     def build() -> None:
         outputs: list[Any] = []
         for stage in STAGE_ASSETS:

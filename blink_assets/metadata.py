@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from blink_assets.graph import REPORT, SPLITS, CorpusGraph
+from blink_core.errors import split_entries
 from blink_core.fields import get_fields
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.filmstrips import encode_crops, find_blink_windows, read_filmstrip, select_evenly
@@ -18,8 +19,8 @@ from blink_core.validation.drift import format_drift_report
 from blink_core.validation.results import CheckResult
 from blink_core.validation.runner import ValidationReport
 
-_DESCRIPTION_LINES = 4
-_MAX_DETAIL_LINES = 200
+_MAX_DESCRIPTION_ENTRIES = 5
+_MAX_DETAIL_ENTRIES = 200
 _PREVIEW_CROPS = 16
 
 
@@ -78,14 +79,31 @@ def create_preview(path: Path, report: ValidationReport) -> dict[str, Any]:
     return {"crops": dg.MetadataValue.md(f"![crops]({encode_crops(crops)})\n\n{escape_markdown(caption)}")}
 
 
-def create_check_fields(result: CheckResult) -> dict[str, Any]:
-    """Return the arguments for `result` that `AssetCheckResult` and `AssetCheckEvaluation` share."""
-    _, *lines = result.truncate_message(_MAX_DETAIL_LINES).split("\n")
-    details = "\n".join(f"- {escape_markdown(line)}" for line in lines)
+def _truncate_entries(entries: list[str], max_count: int, hint: str) -> list[str]:
+    """Return the lines of the first `max_count` of `entries`, and a line with the count of the rest and `hint`."""
+    lines = [line.strip() for entry in entries[:max_count] for line in entry.split("\n")]
+    if len(entries) > max_count:
+        lines.append(f"… and {len(entries) - max_count:,} more{hint}.")
+    return lines
+
+
+def create_check_fields(result: CheckResult, remedy: str = "") -> dict[str, Any]:
+    """Return the arguments for `result` that `AssetCheckResult` and `AssetCheckEvaluation` share.
+
+    `remedy` ends the description, also if that is truncated.
+    """
+    entries = split_entries(result.message)
+    description_lines = _truncate_entries(entries, _MAX_DESCRIPTION_ENTRIES, ", under details")
+    if remedy:
+        description_lines.append(remedy)
+    metadata = {}
+    if len(entries) > 1:
+        details = [f"- {escape_markdown(line)}" for line in _truncate_entries(entries, _MAX_DETAIL_ENTRIES, "")]
+        metadata["details"] = dg.MetadataValue.md("\n".join(details))
     return {
         "check_name": result.check,
         "passed": result.passed,
         "severity": dg.AssetCheckSeverity.ERROR if result.severity == "error" else dg.AssetCheckSeverity.WARN,
-        "description": "\n\n".join(map(escape_markdown, result.truncate_message(_DESCRIPTION_LINES).split("\n"))),
-        "metadata": {"details": dg.MetadataValue.md(details)} if lines else {},
+        "description": "\n\n".join(map(escape_markdown, description_lines)),
+        "metadata": metadata,
     }

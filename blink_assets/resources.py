@@ -1,5 +1,6 @@
 """The one resource. Its launchpad fields are the settings of the YAML and the flags."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import dagster as dg
 import pydantic
 
-from blink_assets.instance_api import tag_run_with_process
+from blink_assets.instance_api import add_run_tags, get_process_tags
 from blink_assets.session import LAUNCH_SETTINGS, BuildSession
 from blink_core.config import CorpusConfig
 from blink_core.corpora.corpus import Corpus
@@ -22,9 +23,10 @@ def create_run_config(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {"resources": {RESOURCE_KEY: {"config": dict(settings)}}}
 
 
-def get_launch_settings(corpus: Corpus) -> dict[str, Any]:
-    """Return the launchpad fields that have a value in `corpus`."""
-    return corpus.config.model_dump(include=set(LAUNCH_SETTINGS), exclude_none=True)
+def format_launch_settings(corpus: Corpus) -> str:
+    """Return the launchpad fields that have a value in `corpus`, as Markdown."""
+    settings = corpus.config.model_dump(include=set(LAUNCH_SETTINGS), exclude_none=True)
+    return ", ".join(f"`{name}: {json.dumps(value, ensure_ascii=False)}`" for name, value in settings.items())
 
 
 def create_build_resource(root: ProjectPaths) -> dg.ConfigurableResource[BuildSession]:
@@ -34,7 +36,7 @@ def create_build_resource(root: ProjectPaths) -> dg.ConfigurableResource[BuildSe
         @contextmanager
         def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[BuildSession]:
             if context.instance and context.run:
-                tag_run_with_process(context.instance, context.run.run_id)
+                add_run_tags(context.instance, context.run.run_id, get_process_tags())
             with BuildSession(root, self.model_dump(exclude_none=True)) as session:
                 yield session
 

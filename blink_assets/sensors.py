@@ -4,22 +4,20 @@ import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 import dagster as dg
 
-from blink_assets.graph import CORPUS_FILE, RAW, SPLITS, CorpusGraph
-from blink_assets.home import get_sync_marker_path
-from blink_assets.instance_api import fail_orphaned_runs, get_data_version, has_active_backfill
+from blink_assets.graph import CORPUS_FILE, REPORT, CorpusGraph
+from blink_assets.instance_api import fail_orphaned_runs, has_active_backfill, list_unfinished_runs
 from blink_assets.jobs import is_build_running
-from blink_assets.metadata import create_check_fields, create_file_metadata
 from blink_assets.partitions import delete_obsolete_partitions
-from blink_assets.resources import create_run_config
+from blink_assets.synchronization import GraphSynchronizer
 from blink_core.corpora.catalog import Catalog
 from blink_core.corpora.discovery import hash_raw_stamps
 from blink_core.errors import BlinkError, format_error
 from blink_core.paths import ProjectPaths
-from blink_core.pipeline.status import CorpusStatus, get_status
+from blink_core.pipeline.status import get_status
+from blink_core.store.manifest import MANIFEST_NAME
 from blink_core.utils.files import get_file_stamp
 from blink_core.utils.hashing import hash_values
 from blink_core.utils.provenance import hash_stage_source
@@ -49,10 +47,9 @@ def create_raw_data_sensor(root: ProjectPaths, jobs: Mapping[str, dg.JobDefiniti
             elif not entry.get("handled") and time.time() - entry["since"] >= corpus.config.settle_seconds:
                 if is_build_running(context.instance, root, CorpusGraph(name)):
                     continue
-                entry["handled"], status = True, get_status(root, name, update_cache=True)
-                if status.has_new_raw_data:
-                    flags = status.manifest.persistent_flags if status.manifest else {}
-                    yield dg.RunRequest(run_config=create_run_config(flags), job_name=jobs[name].name)
+                entry["handled"] = True
+                if get_status(root, name, update_cache=True).has_new_raw_data:
+                    yield dg.RunRequest(job_name=jobs[name].name)
         context.update_cursor(json.dumps(cursor))
 
     return raw_data_changed
@@ -65,40 +62,25 @@ def _hash_disk_state(root: ProjectPaths, name: str) -> str:
         parts += [corpus.config.get_recorded_settings(), hash_raw_stamps(corpus)]
         parts.append(get_file_stamp(corpus.load_adapter().__file__))
         parts.append(corpus.config.metadata and get_file_stamp(root.config_directory / corpus.config.metadata))
-    with suppress(OSError):
-        parts.append(get_file_stamp(root.get_corpus_path(name)))
+    for path in (root.get_corpus_path(name), root.get_report_path(name), root.get_sidecar_path(name, MANIFEST_NAME)):
+        with suppress(OSError):
+            parts.append(get_file_stamp(path))
     return hash_values(parts)
 
 
-def _record_status(instance: dg.DagsterInstance, root: ProjectPaths, graph: CorpusGraph, status: CorpusStatus) -> None:
-    """Record what has happened outside Dagster: a pull, a build from Python, or changed or deleted files."""
-    raw_key, file_key, manifest = graph.get_key(RAW), graph.get_key(CORPUS_FILE), status.manifest
+def _get_last_finished_run_id(instance: dg.DagsterInstance) -> str | None:
+    statuses = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
+    records = instance.get_run_records(dg.RunsFilter(statuses=statuses), limit=1, order_by="update_timestamp")
+    return records[0].dagster_run.run_id if records else None
 
-    def record_asset(asset: str, version: str, description: str, metadata: dict[str, Any] | None = None) -> None:
-        tags = graph.create_tags(instance, asset, version)
-        instance.report_runless_asset_event(
-            dg.AssetMaterialization(graph.get_key(asset), description, metadata, tags=tags)
-        )
-        get_sync_marker_path(root, graph.name).unlink(missing_ok=True)
 
-    if manifest and manifest.digest != get_data_version(instance, file_key):
-        if not get_data_version(instance, raw_key):
-            record_asset(RAW, manifest.digest, "The inputs of a file from outside Dagster.")
-        metadata = create_file_metadata(graph, root.get_corpus_path(graph.name), manifest)
-        record_asset(
-            CORPUS_FILE, manifest.digest, f"Found on disk; its origin is {manifest.origin}.", metadata=metadata
-        )
-        for result in (result for result in manifest.results if not result.skipped):
-            evaluation = dg.AssetCheckEvaluation(graph.get_key(SPLITS), **create_check_fields(result))
-            instance.report_runless_asset_event(evaluation)
-    reasons = [*filter(None, [status.error]), *status.raw_changes, *status.other_changes]
-    reasons += [] if manifest else ["the corpus file is missing or was modified"]
-    built_version = get_data_version(instance, file_key, raw_key)
-    is_shown_current = get_data_version(instance, raw_key) == built_version
-    if reasons and is_shown_current:
-        record_asset(RAW, hash_values(built_version, reasons), f"Out of date: {'; '.join(reasons)}")
-    elif status.is_up_to_date and built_version and not is_shown_current:
-        record_asset(RAW, built_version, "The corpus file is up to date.")
+def _is_in_use(instance: dg.DagsterInstance, root: ProjectPaths, graph: CorpusGraph) -> bool:
+    """Return whether the corpus of `graph` under `root` is being built, or a run in `instance` has selected it."""
+    for run in list_unfinished_runs(instance):
+        keys = [*(run.asset_selection or ()), *(key.asset_key for key in run.asset_check_selection or ())]
+        if any(key.has_prefix([graph.name]) for key in keys):
+            return True
+    return is_build_running(instance, root, graph)
 
 
 def create_sync_sensor(root: ProjectPaths, graphs: list[CorpusGraph]) -> dg.SensorDefinition:
@@ -110,24 +92,27 @@ def create_sync_sensor(root: ProjectPaths, graphs: list[CorpusGraph]) -> dg.Sens
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def sync_status(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        instance, cursor = context.instance, json.loads(context.cursor or "{}")
+        instance = context.instance
+        cursor = json.loads(context.cursor or "{}")
         fail_orphaned_runs(instance)
         for graph in () if has_active_backfill(instance) else graphs:
-            is_known = root.get_corpus_path(graph.name).exists() or instance.get_latest_materialization_event(
-                graph.get_key(CORPUS_FILE)
-            )
-            if is_build_running(instance, root, graph):
+            if _is_in_use(instance, root, graph):
                 continue
             delete_obsolete_partitions(instance, graph)
-            if is_known:
-                signature = hash_values(
-                    _hash_disk_state(root, graph.name), get_data_version(instance, graph.get_key(RAW))
-                )
-                if cursor.get(graph.name) != signature:
-                    status = get_status(root, graph.name, update_cache=True)
-                    if not is_build_running(instance, root, graph):  # one may have started meanwhile
-                        _record_status(instance, root, graph, status)
-                        cursor[graph.name] = signature
+            is_known = any(
+                instance.get_latest_materialization_event(graph.get_key(asset)) for asset in (CORPUS_FILE, REPORT)
+            )
+            if not is_known and not root.get_corpus_path(graph.name).exists():
+                continue
+            run_id = _get_last_finished_run_id(instance)
+            signature = hash_values(_hash_disk_state(root, graph.name), run_id)
+            if cursor.get(graph.name) == signature:
+                continue
+            status = get_status(root, graph.name, update_cache=True)
+            # A run that has started or finished meanwhile may have made the status obsolete.
+            if not _is_in_use(instance, root, graph) and _get_last_finished_run_id(instance) == run_id:
+                GraphSynchronizer(instance, root, graph).record_status(status)
+                cursor[graph.name] = signature
         context.update_cursor(json.dumps(cursor))
         return dg.SkipReason("This sensor starts no run.")
 

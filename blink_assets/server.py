@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 import httpx2
 
 from blink_assets.home import REPORT_URL_VARIABLE, WORKSPACE_PATH, create_dagster_home
-from blink_assets.report_server import LOOPBACK, serve_reports
+from blink_assets.report_server import LOOPBACK, get_report_port, serve_reports
 from blink_core.errors import BlinkError
 from blink_core.paths import ROOT_VARIABLE, ProjectPaths
 from blink_core.store.manifest import MANIFEST_NAME, read_manifest
@@ -23,7 +23,7 @@ _SHUTDOWN_TIMEOUT_SECONDS = 30
 
 
 def _hash_settings(root: ProjectPaths) -> str:
-    """Return a digest of what the definitions and the launchpad's defaults depend on."""
+    """Return a digest of what the definitions depend on."""
     parts: list[object] = []
     with suppress(OSError):  # a file that is being replaced changes the digest again later
         parts += [(path.name, get_file_stamp(path)) for path in sorted(root.config_directory.glob("*"))]
@@ -63,7 +63,7 @@ def serve_ui(root: ProjectPaths, port: int) -> None:
     # A shell starts background jobs with SIGINT ignored, and the children would inherit that.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serve_reports(root) as report_url, ExitStack() as stack:
+    with suppress(KeyboardInterrupt), serve_reports(root, get_report_port(port)) as report_url, ExitStack() as stack:
         variables = {ROOT_VARIABLE: str(root.path), "DAGSTER_HOME": str(home), REPORT_URL_VARIABLE: report_url}
         loaded_settings, workspace = _hash_settings(root), ("-w", str(WORKSPACE_PATH))
         processes = [

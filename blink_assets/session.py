@@ -5,9 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from blink_core.config import BuildSettings, HubSettings
+from blink_core.config import BuildSettings, CorpusConfig, HubSettings
 from blink_core.corpora.catalog import Catalog
 from blink_core.corpora.corpus import Corpus
+from blink_core.errors import UsageError
 from blink_core.execution.executors import Executors, create_executors
 from blink_core.extraction.task import ExtractionResult
 from blink_core.paths import ProjectPaths
@@ -21,6 +22,11 @@ if TYPE_CHECKING:
     from blink_core.validation.runner import ValidationReport
 
 LAUNCH_SETTINGS = BuildSettings.model_fields | HubSettings.model_fields
+# Release 0.3 prefilled the launchpad with these, and a browser keeps sending what it has stored.
+_PREFILLED_SETTINGS = frozenset(
+    {"compression", "device", "features", "force", "image_size", "max_undecodable", "skip_broken"}
+    | {"licence_confirmed", "public"}
+)
 
 
 @dataclass
@@ -37,16 +43,32 @@ class BuildState:
     split_files: dict[str, SplitFile] = field(default_factory=dict)
     report: ValidationReport | None = None  # on the split files
     is_installed: bool = False
+    has_logged_flags: bool = False
+
+
+def _validate_launch_settings(settings: Mapping[str, Any], current: CorpusConfig) -> None:
+    """Raise `UsageError` if `settings` are a prefilled launchpad that differs from the `current` configuration."""
+    differences = [f"{key}={value}" for key, value in settings.items() if value != getattr(current, key)]
+    if differences and settings.keys() >= _PREFILLED_SETTINGS:
+        raise UsageError(
+            "The launchpad lists every setting, as an earlier release stored them in this browser, so it is unknown "
+            f"whether {', '.join(differences)} should override the YAML. Delete the lines that you did not type."
+        )
 
 
 def load_launch_corpus(root: ProjectPaths, name: str, settings: Mapping[str, Any]) -> Corpus:
     """Return the corpus `name` under `root` for a Dagster run: `settings`, else the last build's flags, else its YAML.
 
-    The launchpad sends every value, so one that equals the YAML's is not a flag; else it would hide later edits.
+    A value that equals the YAML's is not a flag, so a run can drop an inherited flag.
     """
-    catalog, manifest = Catalog(root), read_manifest(root, name)
-    config, flags = catalog.load_corpus(name).config, {**(manifest.persistent_flags if manifest else {}), **settings}
-    return catalog.load_corpus(name, {key: value for key, value in flags.items() if value != getattr(config, key)})
+    catalog = Catalog(root)
+    manifest = read_manifest(root, name)
+    inherited_flags = manifest.persistent_flags if manifest else {}
+    if settings:
+        _validate_launch_settings(settings, catalog.load_corpus(name, inherited_flags).config)
+    declared = catalog.load_corpus(name).config
+    flags = {**inherited_flags, **settings}
+    return catalog.load_corpus(name, {key: value for key, value in flags.items() if value != getattr(declared, key)})
 
 
 class BuildSession:

@@ -8,6 +8,7 @@ import dagster as dg
 from blink_assets.graph import CORPUS_FILE, RAW, CorpusGraph
 from blink_assets.home import get_sync_marker_path
 from blink_assets.instance_api import get_data_version
+from blink_assets.run_warnings import StepContext, log_flags
 from blink_assets.session import BuildSession, BuildState
 from blink_core.corpora.discovery import hash_raw_stamps
 from blink_core.errors import BlinkError, format_error
@@ -22,11 +23,17 @@ type StageRunner = Callable[[dg.DagsterInstance, BuildSession, CorpusGraph, str,
 
 
 @contextmanager
-def enter_step(session: BuildSession, graph: CorpusGraph) -> Iterator[BuildState]:
-    """Yield the state of the corpus of `graph` in `session`. A user's error fails the step with just its message."""
+def enter_step(context: StepContext, session: BuildSession, graph: CorpusGraph) -> Iterator[BuildState]:
+    """Yield the state of the corpus of `graph` in `session`, for the step of `context`.
+
+    A user's error fails the step with just its message.
+    """
     try:
         state = session.open_corpus(graph.name)
         get_sync_marker_path(session.root, graph.name).unlink(missing_ok=True)
+        if not state.has_logged_flags:  # the first step belongs to the run that the user launched
+            state.has_logged_flags = True
+            log_flags(context, state.corpus)
         yield state
     except BaseException as error:
         session.step_error = error

@@ -3,6 +3,7 @@
 import difflib
 import errno
 import os
+import re
 from collections.abc import Iterable, Sequence
 
 _REMEDIES: dict[int | None, str] = {
@@ -103,6 +104,11 @@ def format_list(items: Sequence[str], max_items: int = 5) -> str:
     """Join the first `max_items` of `items`, and append the count of the rest."""
     remainder = f" and {len(items) - max_items:,} more" if len(items) > max_items else ""
     return ", ".join(items[:max_items]) + remainder
+
+
+def split_entries(message: str) -> list[str]:
+    """Return the entries of `message`. A line that is indented by four spaces continues the previous entry."""
+    return re.split(r"\n(?! {4})", message)
 
 
 def format_missing_extra(extra: str, feature: str) -> str:

@@ -14,6 +14,14 @@ run_coordinator:
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1
+    # A launch times out on a busy machine. Queue the run again, so that an unattended build is not lost.
+    max_user_code_failure_retries: 30
+    user_code_failure_retry_delay: 60
+
+# Without this, the late process of a launch that timed out would mark the queued run as failed.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 3600
 
 # Capturing a step's output starts processes of its own, and all that matters is in the event log.
 compute_logs:

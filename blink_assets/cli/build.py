@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from blink_assets.cli.options import add_setting_options, drop_omitted_flags, names_argument, root_option
-from blink_assets.cli.output import USER_ERRORS, run_for_each
+from blink_assets.cli.output import USER_ERRORS, format_warnings, run_for_each
 from blink_assets.home import get_sync_marker_path
 from blink_core.config import BuildSettings
 from blink_core.corpora.catalog import Catalog
@@ -16,8 +16,6 @@ from blink_core.paths import ProjectPaths
 if TYPE_CHECKING:
     from blink_assets.session import BuildSession, BuildState
     from blink_core.store.manifest import BuildManifest
-
-_SUMMARY_LINES = 5
 
 
 def _needs_run(state: BuildState) -> bool:
@@ -74,8 +72,8 @@ def _print_summary(root: ProjectPaths, name: str, manifest: BuildManifest, is_ch
     click.echo(f"\n{title}: {state}, {path.stat().st_size / 1e6:,.1f} MB, {path}")
     alignment = ("left", "right", "right", "right")
     click.echo(tabulate(statistics.format_rows(), "keys", disable_numparse=True, colalign=alignment))
-    for result in (result for result in manifest.results if not result.passed):
-        click.echo(f"warning, {result.check}: " + result.truncate_message(_SUMMARY_LINES).replace("\n", "\n  "))
+    for line in format_warnings(manifest.results):
+        click.echo(line)
 
 
 def build_corpora(root: ProjectPaths, names: list[str], flags: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,7 +11,11 @@ from blink_assets.cli.options import get_flag_name
 from blink_core.config import BuildSettings, HubSettings
 from blink_core.errors import BlinkError, UsageError, format_error
 
+if TYPE_CHECKING:
+    from blink_core.validation.results import CheckResult
+
 USER_ERRORS = (BlinkError, OSError)
+_MAX_WARNING_LINES = 5
 _SETTING_NAMES = "|".join([*BuildSettings.model_fields, *HubSettings.model_fields])
 _SETTING_PATTERN = re.compile(rf"\b(?:[Ss]et|raise) ({_SETTING_NAMES})\b( to false)?")
 
@@ -34,6 +39,17 @@ def print_error(error: Exception) -> None:
         lambda match: f"{match[0]} (--{'no-' * bool(match[2])}{get_flag_name(match[1])})", format_error(error)
     )
     click.echo(f"Error: {message}", err=True)
+
+
+def format_warnings(results: Iterable[CheckResult]) -> list[str]:
+    """Return the lines that name those of `results` that did not pass."""
+    lines = []
+    for result in results:
+        if not result.passed:
+            first_line, *other_lines = result.truncate_message(_MAX_WARNING_LINES).split("\n")
+            lines.append(f"warning, {result.check}: {first_line}")
+            lines += [f"  {line}" for line in other_lines]
+    return lines
 
 
 def run_for_each(names: Iterable[str], action: Callable[[str], None]) -> None:

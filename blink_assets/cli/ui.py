@@ -10,9 +10,11 @@ DEFAULT_PORT = 3000
 
 def start_ui(root: ProjectPaths, port: int) -> None:
     """Print the address, and serve the UI for `root` at `port`."""
+    from blink_assets.report_server import get_report_port
     from blink_assets.server import serve_ui
 
     click.echo(f"The UI starts at http://127.0.0.1:{port}. Ctrl-C stops it.", err=True)
+    click.echo(f"The reports are at http://127.0.0.1:{get_report_port(port)}/NAME.", err=True)
     serve_ui(root, port)
 
 

@@ -1,6 +1,7 @@
 """The corpora of a root. Flags override the user's YAML, which overrides the built-in YAML."""
 
 import difflib
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -109,6 +110,18 @@ class Catalog:
         is_published = config.adapter == built_in.get("adapter")
         published_groups = frozenset().union(*built_in.get("split_groups", {}).values())
         return Corpus(self.root, config, dict(flags or {}), is_published, published_groups)
+
+    def describe_overrides(self, name: str, flags: Mapping[str, Any]) -> list[str]:
+        """Return "key=value instead of value" for each of `flags` that differs from the YAML of the corpus `name`."""
+        if not flags:
+            return []
+        declared = self.load_corpus(name).config.model_dump(mode="json", include=set(flags))
+        effective = self.load_corpus(name, flags).config.model_dump(mode="json", include=set(flags))
+        return [
+            f"{key}={json.dumps(value, ensure_ascii=False)} instead of {json.dumps(declared[key], ensure_ascii=False)}"
+            for key, value in effective.items()
+            if value != declared[key]
+        ]
 
     def _reject_misnamed_overrides(self, name: str) -> None:
         """Raise for a file such as mpeblnk.yaml, whose settings the corpus `name` would silently lack."""

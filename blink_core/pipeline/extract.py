@@ -27,6 +27,8 @@ from blink_core.store.loader_check import has_loader, preload_loader
 
 logger = logging.getLogger(__name__)
 
+FAILURE_REMEDY = "The others are cached, and the corpus file is unchanged. Fix these, or set skip_broken."
+
 
 def _call_stage(name: str, task: ExtractionTask, *arguments: Any) -> Any:
     from blink_core.extraction import stages  # only the workers import the decoders
@@ -137,7 +139,4 @@ def format_failures(name: str, results: Sequence[ExtractionResult]) -> str:
 def raise_for_failed_recordings(name: str, results: Sequence[ExtractionResult]) -> None:
     """Raise `RecordingsFailedError` if any of `results` of the corpus `name` has an error."""
     if any(result.error for result in results):
-        raise RecordingsFailedError(
-            f"{format_failures(name, results)}\nThe others are cached, and the corpus file is unchanged. "
-            "Fix these, or set skip_broken."
-        )
+        raise RecordingsFailedError(f"{format_failures(name, results)}\n{FAILURE_REMEDY}")

@@ -1,18 +1,23 @@
 import random
+import re
 import shutil
+import socket
+from dataclasses import replace
 
 import dagster as dg
 import pytest
+import requests
 
-from blink_assets.resources import create_run_config
+from blink_assets.home import create_dagster_home
+from blink_assets.report_server import get_report_port, serve_reports
 from blink_core.demo import real_clip as real_clip_module
 from blink_core.pipeline.status import get_status
+from blink_core.validation.registry import REGISTRY, CheckOutcome
 from blink_core.validation.runner import list_checks
-from tests.support.instance import Instance
-from tests.support.project import assert_samples_equal, edit_record, get_shared_data, read_samples
+from tests.support.instance import SETTINGS, Instance, get_expected_check_statuses
+from tests.support.project import REPOSITORY_ROOT, assert_samples_equal, edit_record, get_shared_data, read_samples
 
 SUCCESS, FAILURE = dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE
-SETTINGS = {"features": False, "published": {}, "settle_seconds": 0}
 
 
 @pytest.fixture
@@ -111,9 +116,8 @@ def test_runs_inherit_last_flags_and_second_build_clears_drift(project, instance
     assert "| window_seconds | 1.5" in instance.get_check("schema_drift").metadata["drift_report"].value
     assert instance.materialize_asset("corpus_file").success and get_time_dim(project) == 30
     instance.reload_definitions()
-    defaults = instance.definitions.resolve_job_def("rn30_build").run_config["resources"]["builds"]["config"]
-    assert (defaults["window_seconds"], defaults["image_size"], defaults["force"]) == (1.0, 64, False)
-    assert instance.launch_build(**defaults).success
+    assert "`window_seconds: 1.0`" in instance.definitions.resolve_job_def("rn30_build").description
+    assert instance.launch_build().success
     assert get_status(project.root, "rn30").manifest.flags == {"window_seconds": 1.0}
 
 
@@ -137,7 +141,11 @@ def test_invalid_yaml_fails_only_its_corpus(project, instance, text):
     graph = instance.definitions.resolve_asset_graph()
     assert "Cannot be built" in graph.get(dg.AssetKey(["rn15", "corpus_file"])).description
     assert "Cannot be built" not in graph.get(instance.get_key("corpus_file")).description
-    assert "schedule_cron is invalid" in instance.definitions.resolve_schedule_def("cew_nightly").description
+    scheduled = {schedule.name for schedule in instance.definitions.schedules}
+    assert "rn30_nightly" in scheduled and not {"rn15_nightly", "cew_nightly"} & scheduled
+    assert "rn15 is not scheduled" in instance.definitions.resolve_sensor_def("rn15_nightly_error").description
+    with pytest.raises(dg.Failure, match="schedule_cron is invalid"):
+        instance.tick_sensor("cew_nightly_error")
     assert not instance.execute_job(instance.definitions.resolve_job_def("rn15_build")).success
     project.write_rn()
     requests = [instance.tick_sensor(name) for name in ("sync_status", "raw_data_changed", "raw_data_changed")]
@@ -153,8 +161,9 @@ def test_schedule_inherits_persistent_flags_and_skips_running_build(project, ins
     assert "no raw data" in instance.tick_schedule().skip_message
     project.write_rn()
     project.build_samples("rn30", window_seconds=1.0, limit=1, force=True, skip_broken=True)
-    expected = create_run_config({"features": False, "window_seconds": 1.0})
-    assert instance.tick_schedule().run_requests[0].run_config == expected
+    assert instance.tick_schedule().run_requests[0].run_config == {}
+    assert instance.launch_build().success
+    assert get_status(project.root, "rn30").manifest.flags == {"window_seconds": 1.0}
     instance.dagster.add_run(dg.DagsterRun("rn30_extract"))
     assert "being built" in instance.tick_schedule().skip_message
 
@@ -226,9 +235,12 @@ def test_graph_agrees_with_status_and_file_after_random_operations(project, inst
             assert instance.get_metadata("corpus_file")["dagster/row_count"] == len(
                 read_samples(project.get_path("rn30"))
             )
-        if status.is_up_to_date and name in ("job", "command", "corpus_file", "checks"):
-            shown = {check.name: (item := instance.get_check(check.name)) and item.passed for check in list_checks()}
-            assert shown == {r.check: None if r.skipped else r.passed for r in status.manifest.results}, context
+        else:
+            assert instance.get_freshness("corpus_file") == "MISSING", context
+        if status.is_up_to_date:
+            assert instance.list_failed_assets() == [], context
+            for asset in ("splits", "corpus_file"):
+                assert instance.get_check_statuses(asset) == get_expected_check_statuses(status.manifest), context
     assert set(instance.get_partition_statuses().values()) == {"MATERIALIZED"} and status.is_up_to_date
 
 
@@ -244,3 +256,182 @@ def test_demo_continues_without_real_clip_and_rejects_foreign_root(project, hub,
     assert output.count("(synthetic data): built") == 9 and "TalkingFace" not in output
     (project.root.path / "DEMO.txt").unlink()
     assert "not the demo's" in project.run_command("demo", "--root", project.root.path, status=1)
+
+
+def get_image_size(project):
+    return next(iter(read_samples(project.get_path("rn30")).values()))["eye_image"].shape[-1]
+
+
+def test_stored_launchpad_does_not_hide_later_yaml_edit(project, instance):
+    project.write_rn(("train",), length=60)
+    stored_settings = instance.get_launchpad_settings() | {"window_seconds": 1.0}
+    assert instance.launch_build(**stored_settings).success
+    project.write_config("rn30", **SETTINGS, image_size=16)
+    assert instance.launch_build(**stored_settings).success
+    assert get_image_size(project) == 16
+    assert get_status(project.root, "rn30").manifest.flags == {"window_seconds": 1.0}
+
+
+def test_status_and_run_name_flags_until_they_are_dropped(project, instance):
+    project.write_rn(("train",), length=60)
+    project.run_command("build", "rn30", "--image-size", "32", "--no-features", "--force")
+    project.write_config("rn30", **SETTINGS, image_size=16)
+    assert "flags override the YAML: image_size=32 instead of 16;" in project.run_command("status", "rn30")
+    for result in (instance.launch_build(), instance.materialize_asset("report")):
+        assert "Flags override the YAML of rn30: image_size=32 instead of 16." in instance.get_warnings(result.run_id)
+        assert instance.dagster.get_run_by_id(result.run_id).tags["blink/flags"] == "image_size=32 instead of 16"
+    result = instance.launch_build(image_size=16)
+    assert get_image_size(project) == 16
+    assert "blink/flags" not in instance.dagster.get_run_by_id(result.run_id).tags
+    assert "flags" not in project.run_command("status", "rn30")
+
+
+def test_launchpad_that_release_0_3_prefilled_is_rejected_where_it_differs(project, instance):
+    project.write_rn(("train",), length=60)
+    prefilled = {"compression": "gzip", "device": "auto", "features": False, "image_size": 64, "max_undecodable": 0.02}
+    prefilled |= dict.fromkeys(("force", "licence_confirmed", "public", "skip_broken"), False)
+    assert instance.launch_build(**prefilled).success
+    project.write_config("rn30", **SETTINGS, image_size=16)
+    (failure,) = instance.launch_build(**prefilled).get_step_failure_events()
+    assert "whether image_size=64 should override the YAML" in failure.step_failure_data.error.message
+
+
+def test_tolerated_line_is_named_by_build_job_and_status(project, instance):
+    edit_record(project.write_rn(("train",), length=60)[0], 7, f3="?")
+    result = instance.launch_build()
+    assert result.success
+    assert "raw_inventory" in instance.dagster.get_run_by_id(result.run_id).tags["blink/warnings"]
+    for text in ("\n".join(instance.get_warnings(result.run_id)), project.run_command("status", "rn30")):
+        assert re.search(r"raw_inventory: rn30_train_1: masked: .*rec\.tag, line \d+: the flag LE_FC is '\?'", text)
+
+
+@pytest.mark.parametrize(
+    ("fault", "check", "failed_asset"),
+    [
+        ("invalid tag", "raw_inventory", "extraction"),
+        ("new invalid recording", "raw_inventory", "extraction"),
+        ("recording outside the splits", "raw_inventory", "raw_annotations"),
+        ("no blinks", "positive_fraction", "corpus_file"),
+    ],
+)
+def test_build_failure_outlasts_executing_checks_and_clears_on_restore(
+    project, instance, tmp_path, fault, check, failed_asset
+):
+    tag = project.write_rn(("train",), length=60)[0]
+    assert instance.launch_build().success
+    backup = shutil.copytree(project.raw_directory, tmp_path / "raw")
+    if fault == "invalid tag":
+        tag.write_text("invalid")
+    elif fault == "new invalid recording":
+        (shutil.copytree(tag.parent, tag.parent.with_name("2")) / tag.name).write_text("invalid")
+    elif fault == "recording outside the splits":
+        shutil.copytree(tag.parent, project.raw_directory / "RN" / "rn30" / "2")
+    else:
+        for frame in range(60):
+            edit_record(tag, frame, f1=-1, f3="X", f5="X")
+    assert not instance.launch_build().success
+    description = instance.get_check(check).description
+    assert instance.execute_checks().success
+    instance.tick_sensor("sync_status")
+    assert instance.get_check_statuses("splits")[check] == "FAILED"
+    assert instance.get_check(check).description == description
+    assert instance.list_failed_assets() == [failed_asset]
+    assert instance.get_freshness("corpus_file") == "STALE"
+    assert instance.get_check(check, "corpus_file").passed
+
+    shutil.rmtree(project.raw_directory)
+    shutil.copytree(backup, project.raw_directory)
+    instance.tick_sensor("sync_status")
+    assert instance.list_failed_assets() == []
+    assert instance.get_partition_statuses() == {"rn30_train_1": "MATERIALIZED"}
+    assert instance.get_freshness("corpus_file") == instance.get_freshness("report") == "FRESH"
+    assert "crops" in instance.get_metadata("corpus_file")
+    expected = get_expected_check_statuses(get_status(project.root, "rn30").manifest)
+    assert instance.get_check_statuses("splits") == instance.get_check_statuses("corpus_file") == expected
+
+
+def test_executing_checks_does_not_pass_unchecked_raw_data(project, instance):
+    tag = project.write_rn(("train",), length=60)[0]
+    project.build_samples("rn30")
+    tag.write_text("invalid")
+    assert instance.execute_checks().success
+    assert not instance.get_check("raw_inventory").passed
+    assert "changed recordings" in instance.get_check("raw_inventory").description
+
+
+def test_failure_description_counts_only_omitted_recordings(project, instance):
+    tags = project.write_rn(("train",) * 6, length=20)
+    for frame in range(10):
+        edit_record(tags[0], frame, f3="?")
+    assert not instance.launch_build().success
+    assert instance.execute_checks().success
+    lines = instance.get_check("raw_inventory").description.replace("\\", "").split("\n\n")
+    assert (len(lines), lines[-2]) == (8, "… and 5 more.")
+    assert lines[-1].endswith("set skip_broken.")
+    for tag in tags:
+        tag.write_text("invalid")
+    assert not instance.launch_build().success
+    lines = instance.get_check("raw_inventory").description.split("\n\n")
+    assert sum(line.startswith("rn30") for line in lines) == 4
+    assert lines[-2].startswith("… and 2 more")
+
+
+def test_deleted_files_are_missing_until_they_return(project, instance):
+    project.write_rn(("train",), length=60)
+    assert instance.launch_build().success
+    for asset, path in (("corpus_file", project.get_path("rn30")), ("report", project.root.get_report_path("rn30"))):
+        backup = path.rename(path.with_name("backup"))
+        instance.tick_sensor("sync_status")
+        assert instance.get_freshness(asset) == "MISSING"
+        assert instance.get_metadata(asset) is None
+        assert instance.get_check_statuses(asset) == {}
+        assert ("file: missing" in project.run_command("status", "rn30")) == (asset == "corpus_file")
+        backup.rename(path)
+        instance.tick_sensor("sync_status")
+        assert instance.get_freshness(asset) == "FRESH"
+
+
+def test_sync_sensor_records_nothing_after_build_and_keeps_result_of_executed_check(project, instance, monkeypatch):
+    project.write_rn(("train",), length=60)
+    assert instance.launch_build().success
+    assert instance.get_check("values", "corpus_file").passed
+    instance.tick_sensor("sync_status")
+    assert instance.dagster.all_logs("") == []
+    failing_check = replace(REGISTRY["values"], function=lambda context: CheckOutcome("", ["out of range"]))
+    monkeypatch.setitem(REGISTRY, "values", failing_check)
+    assert instance.execute_checks("corpus_file").success
+    instance.tick_sensor("sync_status")
+    assert not instance.get_check("values", "corpus_file").passed
+
+
+def test_report_builds_corpus_only_if_it_has_no_file(project, instance):
+    tag = project.write_rn(("train",), length=60)[0]
+    assert instance.materialize_asset("report").success
+    assert project.root.get_report_path("rn30").exists()
+    assert instance.get_freshness("corpus_file") == instance.get_freshness("report") == "FRESH"
+    tag.write_text("invalid")
+    assert instance.materialize_asset("report").success
+
+
+def test_unedited_dagster_settings_of_earlier_release_are_upgraded(project):
+    path = create_dagster_home(project.root) / "dagster.yaml"
+    current_text = path.read_text()
+    assert current_text == (REPOSITORY_ROOT / "dagster_home" / "dagster.yaml").read_text()
+    earlier_text = re.sub(r"    # A launch times out.*start_timeout_seconds: \d+\n", "", current_text, flags=re.DOTALL)
+    for text, expected in ((earlier_text, current_text), (f"{earlier_text}# mine\n",) * 2):
+        path.write_text(text)
+        create_dagster_home(project.root)
+        assert path.read_text() == expected
+
+
+def test_reports_keep_their_port_unless_it_is_taken(project, caplog):
+    assert (get_report_port(3000), get_report_port(65535)) == (3100, 65435)
+    with socket.create_server(("127.0.0.1", 0)) as occupant:
+        port = occupant.getsockname()[1]
+        with serve_reports(project.root, port) as url:
+            assert requests.get(f"{url}/rn30", timeout=30).status_code == 404
+    assert f"port {port} is unavailable" in caplog.text
+    for _ in range(2):
+        with serve_reports(project.root, port) as url:
+            assert url == f"http://127.0.0.1:{port}"
+            assert requests.get(f"{url}/rn30", timeout=30).status_code == 404
