@@ -317,7 +317,7 @@ def test_tolerated_line_is_named_by_build_job_and_status(project, instance):
 def test_build_failure_outlasts_executing_checks_and_clears_on_restore(
     project, instance, tmp_path, fault, check, failed_asset
 ):
-    tag = project.write_rn(("train",), length=60)[0]
+    tag = project.write_rn(("train",))[0]
     assert instance.launch_build().success
     backup = shutil.copytree(project.raw_directory, tmp_path / "raw")
     if fault == "invalid tag":
@@ -327,7 +327,7 @@ def test_build_failure_outlasts_executing_checks_and_clears_on_restore(
     elif fault == "recording outside the splits":
         shutil.copytree(tag.parent, project.raw_directory / "RN" / "rn30" / "2")
     else:
-        for frame in range(60):
+        for frame in range(100):
             edit_record(tag, frame, f1=-1, f3="X", f5="X")
     assert not instance.launch_build().success
     description = instance.get_check(check).description
@@ -337,7 +337,8 @@ def test_build_failure_outlasts_executing_checks_and_clears_on_restore(
     assert instance.get_check(check).description == description
     assert instance.list_failed_assets() == [failed_asset]
     assert instance.get_freshness("corpus_file") == "STALE"
-    assert instance.get_check(check, "corpus_file").passed
+    expected = get_expected_check_statuses(get_status(project.root, "rn30").manifest)
+    assert instance.get_check_statuses("corpus_file") == expected
 
     shutil.rmtree(project.raw_directory)
     shutil.copytree(backup, project.raw_directory)
@@ -346,7 +347,6 @@ def test_build_failure_outlasts_executing_checks_and_clears_on_restore(
     assert instance.get_partition_statuses() == {"rn30_train_1": "MATERIALIZED"}
     assert instance.get_freshness("corpus_file") == instance.get_freshness("report") == "FRESH"
     assert "crops" in instance.get_metadata("corpus_file")
-    expected = get_expected_check_statuses(get_status(project.root, "rn30").manifest)
     assert instance.get_check_statuses("splits") == instance.get_check_statuses("corpus_file") == expected
 
 
