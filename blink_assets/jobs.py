@@ -95,9 +95,9 @@ def create_build_job(graph: CorpusGraph, corpus: Corpus | None = None) -> dg.Job
     """Return the job that builds the corpus of `graph`. Its description lists the settings of `corpus`."""
     description = f"Start here: builds {graph.name} from its raw data to a checked file and a report."
     if corpus:
-        description += f"\n\nUnless the launchpad sets them: {format_launch_settings(corpus)}."
+        description += f"\n\nUnless the launchpad sets them:\n\n{format_launch_settings(corpus)}"
     # The launchpad opens without values, because a browser stores them and would send them after the YAML has changed.
-    config = create_run_config({}) if corpus else None
+    config: Any = create_run_config({}) if corpus else None
 
     @dg.job(name=graph.get_job_name(BUILD_JOB), description=description, config=config)
     def build() -> None:

@@ -24,9 +24,9 @@ def create_run_config(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def format_launch_settings(corpus: Corpus) -> str:
-    """Return the launchpad fields that have a value in `corpus`, as Markdown."""
+    """Return the launchpad fields that have a value in `corpus`, as a Markdown list."""
     settings = corpus.config.model_dump(include=set(LAUNCH_SETTINGS), exclude_none=True)
-    return ", ".join(f"`{name}: {json.dumps(value, ensure_ascii=False)}`" for name, value in settings.items())
+    return "\n".join(f"- `{name}: {json.dumps(value, ensure_ascii=False)}`" for name, value in sorted(settings.items()))
 
 
 def create_build_resource(root: ProjectPaths) -> dg.ConfigurableResource[BuildSession]:
