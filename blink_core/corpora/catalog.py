@@ -102,7 +102,7 @@ class Catalog:
                 )
         except pydantic.ValidationError as error:
             raise ConfigError(format_validation_error(error, paths[0] if paths else None)) from None
-        values |= collect_corrections(declared, self.root.config_directory)
+        values |= collect_corrections(declared, self.root)
         try:
             config = CorpusConfig.model_validate({**values, **(flags or {})})
         except pydantic.ValidationError as error:

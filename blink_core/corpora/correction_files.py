@@ -8,19 +8,19 @@ from typing import Any, get_args
 import pydantic
 
 from blink_core.config import CorpusConfig
+from blink_core.corpora.window_keys import WindowKeyResolver
 from blink_core.corpora.yaml_files import format_validation_error
 from blink_core.corrections import (
     CORRECTION_COLUMNS,
     CORRECTION_LISTS,
     Correction,
     Exclusion,
-    FrameCorrection,
     LabelShift,
     Relabel,
     RelabelAction,
 )
 from blink_core.errors import ConfigError, suggest_choice
-from blink_core.schema import frames_for
+from blink_core.paths import ProjectPaths
 from blink_core.utils.spreadsheet import Row, normalize_column, read_spreadsheet
 
 _ID_COLUMNS = ("key", "recording", "video_id")
@@ -70,16 +70,6 @@ def _read_rows(path: Path) -> Iterator[tuple[Row, Correction]]:
     return ((row, _parse_row(row, id_column)) for row in sheet.rows)
 
 
-def _resolve_window(correction: Correction, config: CorpusConfig) -> Correction:
-    """Give `correction` the frames of the window that its sample key names, by the `config` before any flags."""
-    if not isinstance(correction, FrameCorrection) or correction.frames or not correction.id_side:
-        return correction
-    if not (config.fps and config.window_seconds):
-        return correction
-    first = correction.id_frame or 0
-    return correction.model_copy(update={"frames": (first, first + frames_for(config.fps, config.window_seconds) - 1)})
-
-
 def _get_effect(correction: Correction) -> tuple[Any, ...]:
     """Return a value that is equal for corrections that do the same."""
     if isinstance(correction, Relabel):
@@ -87,13 +77,14 @@ def _get_effect(correction: Correction) -> tuple[Any, ...]:
     return correction.name, correction.frame_range if isinstance(correction, Exclusion) else "shift"
 
 
-def collect_corrections(config: CorpusConfig, directory: Path) -> dict[str, list[Correction]]:
-    """Return the correction lists of `config`, extended by its CSV file in `directory`. Repetitions count once."""
-    lists = {key: [_resolve_window(entry, config) for entry in getattr(config, key)] for key in CORRECTION_LISTS}
+def collect_corrections(config: CorpusConfig, root: ProjectPaths) -> dict[str, list[Correction]]:
+    """Return the correction lists of `config`, extended by its CSV file under `root`. Repetitions count once."""
+    resolver = WindowKeyResolver(config, root.get_corpus_path(config.name))
+    lists = {key: [resolver.resolve_window(entry) for entry in getattr(config, key)] for key in CORRECTION_LISTS}
     lists["relabel"] = list({_get_effect(entry): entry for entry in lists["relabel"]}.values())
     known = {_get_effect(entry): entry for entries in lists.values() for entry in entries}
-    for row, correction in _read_rows(directory / config.corrections) if config.corrections else ():
-        entry = _resolve_window(correction, config)
+    for row, correction in _read_rows(root.config_directory / config.corrections) if config.corrections else ():
+        entry = resolver.resolve_window(correction)
         if (other := known.setdefault(_get_effect(entry), entry)) is entry:
             lists[entry.action if isinstance(entry, Exclusion | LabelShift) else "relabel"].append(entry)
         elif isinstance(entry, LabelShift) and isinstance(other, LabelShift) and entry.by != other.by:

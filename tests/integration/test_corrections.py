@@ -111,6 +111,29 @@ def test_window_key_means_its_frames_whatever_the_flags(project):
     assert (exclusion.name, exclusion.frame_range) == ("rn30_test_3", (22, 66))
 
 
+@pytest.mark.parametrize("is_built_with_key", [True, False])
+def test_window_key_is_refused_after_new_window(project, is_built_with_key):
+    project.write_talkingface()
+    exclusion = {"recording": "talking|000022|left", "reason": "a hand"}
+    project.write_config("talkingface", window_seconds=1.5, exclude=[exclusion] if is_built_with_key else [])
+    project.build_samples("talkingface")
+
+    project.write_config("talkingface", window_seconds=0.5, exclude=[exclusion])
+    with pytest.raises(BlinkError, match=r"but frames 22–34 .*`frames: \[22, 59\]`"):
+        project.build_samples("talkingface", force=True)
+
+    project.write_config("talkingface", window_seconds=0.5, exclude=[exclusion | {"frames": [22, 59]}])
+    samples = project.build_samples("talkingface")
+    assert set(find_frames(samples, "blink_presence")).isdisjoint(range(22, 60))
+
+
+def test_window_key_keeps_its_frames_after_build_with_window_flag(project):
+    project.write_talkingface()
+    project.write_config("talkingface", exclude=[{"recording": "talking|000022|left", "reason": "a hand"}])
+    project.build_samples("talkingface", window_seconds=0.5)
+    assert project.load_corpus("talkingface").config.exclude[0].frames == (22, 59)
+
+
 def test_row_that_repeats_yaml_counts_once(project):
     write_csv(project, "rn30", "action,recording,by,remarks\nshift_labels,a,-4,checked twice\n")
     project.write_config("rn30", corrections="fixes.csv", shift_labels=[{"recording": "a", "by": -4, "reason": "late"}])
