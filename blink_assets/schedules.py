@@ -47,7 +47,7 @@ def create_schedule_error_sensor(graph: CorpusGraph, error: str) -> dg.SensorDef
 
     Dagster lists every schedule with a time, which would be false for one whose settings are invalid.
     """
-    message = f"{graph.name} is not scheduled. {error}"
+    message = f"{graph.name} is not scheduled. {error}\nAfter the fix, check that {graph.schedule_name} is running."
 
     @dg.sensor(
         name=f"{graph.schedule_name}_error",
