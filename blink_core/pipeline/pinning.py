@@ -166,4 +166,6 @@ def verify_lock(root: ProjectPaths, name: str, expected: CorpusLock) -> Verifica
         lines += [f"setting {line}" for line in _compare_values(*settings)]
         lines += _compare_values(expected.weights, actual.weights)
         lines += _compare_raw_data(root, name, expected, list(changes))
+        if not expected.auxiliary and "face_mesh_sha256" in expected.weights:
+            lines.append("release 0.3.0 wrote the lock, and only that release tracks faces to the same pixels")
     return Verification(lines, _describe_omission(expected, actual))

@@ -1,5 +1,6 @@
 """Interval files through a whole build: what is labelled, what is refused, and what a rebuild may replace."""
 
+import json
 from fractions import Fraction
 
 import av
@@ -215,3 +216,16 @@ def test_labels_that_would_move_to_another_face_need_force(lab, frames):
     lab.build_lab(
         select_faces={"lab_take": [1]}, exclude=[{"recording": "lab_take", "frames": [0, 2], "reason": "dark"}]
     )
+
+
+def test_verify_names_earlier_tracker_where_its_lock_differs(lab, tmp_path):
+    lab.write_video("take")
+    lab.build_lab(labels="none")
+    lock_path = tmp_path / "paper.lock"
+    lab.run_command("lock", "lab", "--output", lock_path)
+    lock = json.loads(lock_path.read_text()) | {"blink_lock_version": 1}
+    del lock["corpora"]["lab"]["auxiliary"], lock["corpora"]["lab"]["auxiliary_digest"]
+    lock_path.write_text(json.dumps(lock))
+    assert "tracks faces" not in lab.run_command("verify", lock_path)
+    lab.build_lab(labels="none", image_size=32)
+    assert "only that release tracks faces" in lab.run_command("verify", lock_path, status=1)
