@@ -30,7 +30,7 @@ from blink_assets.steps import StageRunner, ensure_input_version, ensure_plan, e
 from blink_assets.synchronization import GraphSynchronizer
 from blink_core.corpora.corpus import Corpus
 from blink_core.corpora.spec import derive_spec, get_diagnostics, needs_measured_fps
-from blink_core.errors import BlinkError, NoRawDataError, RawDataError, UsageError, suggest_choice
+from blink_core.errors import AnnotationError, BlinkError, NoRawDataError, RawDataError, UsageError, suggest_choice
 from blink_core.pipeline.extract import FAILURE_REMEDY, extract_recordings, format_failures, raise_for_failed_recordings
 from blink_core.pipeline.merge import merge_splits
 from blink_core.pipeline.plan import BuildPlan
@@ -176,7 +176,11 @@ class AssetFactory:
                 if len(state.extractions) < len(plan.recordings):
                     self._run_stage(context.instance, builds, self._graph, "extract", (EXTRACTION,))
                 start_time, results = time.perf_counter(), list(state.extractions.values())
-                state.split_files = write_splits(plan, results, state.executors, context.partition_keys)
+                try:
+                    state.split_files = write_splits(plan, results, state.executors, context.partition_keys)
+                except AnnotationError as error:  # of files that are valid alone, so no recording has failed
+                    record_raw_failure(context.instance, builds.root, self._graph, str(error))
+                    raise
                 if len(state.split_files) == len(SPLIT_PARTITIONS.get_partition_keys()):
                     state.report = validate_splits(plan, state.split_files)
             for split, file in state.split_files.items():

@@ -13,6 +13,7 @@ from blink_core import tables
 from blink_core.errors import AnnotationError, DataLossError, RecordingsFailedError
 from blink_core.export.intervals import export_intervals
 from blink_core.utils.intervals import find_runs
+from tests.support.instance import Instance
 from tests.support.project import find_frames
 from tests.support.videos import write_coded_video
 
@@ -229,3 +230,18 @@ def test_verify_names_earlier_tracker_where_its_lock_differs(lab, tmp_path):
     assert "tracks faces" not in lab.run_command("verify", lock_path)
     lab.build_lab(labels="none", image_size=32)
     assert "only that release tracks faces" in lab.run_command("verify", lock_path, status=1)
+
+
+def test_file_for_other_video_fails_raw_inventory_until_it_is_corrected(lab, face_weights_directory):
+    for name in ("first", "second"):
+        lab.write_video(name)
+        lab.write_labels(f"{name}.csv", TABLE)
+    lab.build_lab(weights_dir=str(face_weights_directory), features=False)
+    lab.write_labels("first.csv", "start_frame,end_frame,video\n18,26,second.mp4\n")
+    with Instance(lab, "lab") as instance:
+        assert not instance.launch_build().success
+        assert instance.execute_checks().success
+        check = instance.get_check("raw_inventory")
+        assert check.severity.value == "ERROR" and "second.mp4" in check.description
+        lab.write_labels("first.csv", TABLE)
+        assert instance.launch_build().success and instance.get_check("raw_inventory").passed
