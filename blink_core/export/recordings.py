@@ -13,6 +13,7 @@ from blink_core import schema as s
 from blink_core import tables
 from blink_core.errors import format_list
 from blink_core.fields import FRAME, READABLE, get_mask_name
+from blink_core.hdf5.blink_table import BlinkTable
 from blink_core.hdf5.frame_table import FrameTable, load_frame_table
 from blink_core.utils.intervals import create_range_mask, find_runs
 
@@ -119,12 +120,13 @@ def collect_recordings(
 
     A video id without labels or predictions is left out, because an empty list would mean that it has no blinks.
     """
-    recordings = tables.recordings(corpus, root)
     table = load_frame_table(corpus, root)
+    blink_table = BlinkTable(table)
+    recordings = tables.list_recordings(table, blink_table)
     entries = {entry.key: entry for _, entry, _ in table.tracks}
     ranges_by_id = _find_labelled_ranges(table, is_predicted=predicted_events is not None)
     if predicted_events is None:
-        events = tables.blinks(corpus, root)
+        events = blink_table.list_blinks()
         included_ids = set(ranges_by_id)
     else:
         events = predicted_events

@@ -75,7 +75,7 @@ def test_command_exports_parquet(demo, tmp_path):
 @pytest.mark.parametrize(("source", "message"), [("../up.avi", "outside its raw directory"), ("a.avi", "would share")])
 def test_unusable_video_paths_write_nothing(demo, tmp_path, monkeypatch, source, message):
     recordings = tables.recordings("rn30", demo.root.path).assign(source=source)
-    monkeypatch.setattr(tables, "recordings", lambda *arguments: recordings)
+    monkeypatch.setattr(tables, "list_recordings", lambda *arguments: recordings)
     with pytest.raises(CorpusFileError, match=message):
         export_intervals("rn30", tmp_path / "output", "csv", demo.root.path)
     assert not list(tmp_path.iterdir())
