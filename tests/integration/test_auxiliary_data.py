@@ -10,7 +10,7 @@ import pytest
 from blink_core import tables
 from blink_core.demo import layouts
 from blink_core.hdf5.auxiliary import get_auxiliary_digest
-from tests.support.corpus_files import VERSION3_PATH, edit_dataset, edit_ledger
+from tests.support.corpus_files import VERSION3_PATH, edit_dataset, edit_ledger, install_copy
 from tests.support.hub import PUSH_ARGUMENTS
 from tests.support.project import create_clip
 from tests.support.stills import DAYS_ABOVE_PEOPLE, write_metadata, write_stills
@@ -31,11 +31,6 @@ def author(create_project):
     project.lock_path = project.root.path / "paper.lock"
     project.run_command("lock", "lab", "--output", project.lock_path)
     return project
-
-
-def install_copy(project, source_path, name="lab"):
-    project.get_path(name).parent.mkdir(parents=True, exist_ok=True)
-    return shutil.copyfile(source_path, project.get_path(name))
 
 
 def edit_recordings(change):
@@ -110,20 +105,20 @@ EQUIVALENT_CHANGES = {
 
 @pytest.mark.parametrize(("change", "expected"), CHANGES.values(), ids=CHANGES)
 def test_diff_and_verify_name_change(author, project, change, expected):
-    change(install_copy(project, author.get_path("lab")))
+    change(install_copy(project, author.get_path("lab"), "lab"))
     assert expected in project.run_command("diff", author.get_path("lab"), "lab", status=1)
     assert expected in project.run_command("verify", author.lock_path, status=1)
 
 
 @pytest.mark.parametrize("change", EQUIVALENT_CHANGES.values(), ids=EQUIVALENT_CHANGES)
 def test_diff_and_verify_accept_equivalent_file(author, project, change):
-    change(install_copy(project, author.get_path("lab")))
+    change(install_copy(project, author.get_path("lab"), "lab"))
     assert project.run_command("diff", author.get_path("lab"), "lab") == "Equal: 12 samples.\n"
     assert len(project.run_command("verify", author.lock_path).splitlines()) == 1
 
 
 def test_only_changed_recording_is_named(author, project):
-    replace_in_index('"control"', '"sham"')(install_copy(project, author.get_path("lab")))
+    replace_in_index('"control"', '"sham"')(install_copy(project, author.get_path("lab"), "lab"))
     output = project.run_command("diff", author.get_path("lab"), "lab", status=1)
     assert output == "recording lab_p2_a: changed metadata arm\n"
 
@@ -175,7 +170,7 @@ def test_file_without_index_equals_its_rebuild_unless_that_has_metadata_file(pro
     write_metadata(project, "person,arm\np1,patient\n")
     project.build_samples("lab")
     assert "has_metadata_file is False, then True" in project.run_command("diff", old_path, "lab", status=1)
-    install_copy(project, old_path)
+    install_copy(project, old_path, "lab")
     assert "not compared: the installed file has no" in project.run_command("verify", tmp_path / "paper.lock")
 
 

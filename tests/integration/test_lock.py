@@ -10,7 +10,7 @@ import pytest
 
 from blink_core.demo import layouts
 from blink_core.hdf5.digest import get_content_digest
-from tests.support.corpus_files import VERSION3_PATH, add_descriptors, edit_dataset
+from tests.support.corpus_files import VERSION3_PATH, add_descriptors, edit_dataset, install_copy
 from tests.support.project import create_clip, edit_record
 
 
@@ -30,11 +30,6 @@ def author(create_project):
 def colleague(project, author):
     shutil.copytree(author.raw_directory, project.raw_directory / "downloads")
     return project
-
-
-def install_copy(project, source):
-    project.get_path("rn15").parent.mkdir(parents=True, exist_ok=True)
-    return shutil.copyfile(source, project.get_path("rn15"))
 
 
 def test_lock_has_settings_and_sha256_of_raw_files_and_no_paths(author):
@@ -77,7 +72,7 @@ def test_verify_names_recordings_fields_settings_and_raw_files(author, colleague
 
 @pytest.mark.parametrize(("change", "status"), [(lambda values: np.nextafter(values, 0), 0), (np.square, 1)])
 def test_verify_compares_signals_with_tolerance(author, project, change, status):
-    path = install_copy(project, author.get_path("rn15"))
+    path = install_copy(project, author.get_path("rn15"), "rn15")
     for key in ("rn15_test_3|000000|left", "rn15_test_3|000011|left"):
         edit_dataset(path, f"test/{key}/eye_blur", change)
     output = project.run_command("verify", author.lock_path, "rn15", status=status)
@@ -85,7 +80,7 @@ def test_verify_compares_signals_with_tolerance(author, project, change, status)
 
 
 def test_descriptors_are_identified_by_their_weights(project, tmp_path):
-    add_descriptors(path := install_copy(project, VERSION3_PATH))
+    add_descriptors(path := install_copy(project, VERSION3_PATH, "rn15"))
     project.run_command("lock", "rn15", "--output", lock_path := tmp_path / "paper.lock")
     for field in ("eye_feature", "head_pose", "eye_contour_fit"):
         edit_dataset(path, f"test/rn15_test_2|000000|left/{field}", lambda values: values * 0.99)
@@ -97,7 +92,7 @@ def test_descriptors_are_identified_by_their_weights(project, tmp_path):
 
 
 def test_lock_needs_no_raw_data_and_no_index(project, tmp_path):
-    install_copy(project, VERSION3_PATH)
+    install_copy(project, VERSION3_PATH, "rn15")
     project.run_command("lock", "rn15", "--output", lock_path := tmp_path / "paper.lock")
     assert json.loads(lock_path.read_text())["corpora"]["rn15"]["raw"] == {}
     lock_path.write_bytes(b"\xef\xbb\xbf" + lock_path.read_bytes().replace(b"\n", b"\r\n"))

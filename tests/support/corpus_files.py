@@ -1,6 +1,7 @@
 """Edits corpus files with plain h5py."""
 
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -10,6 +11,12 @@ from blink_core.schema import EYE_FEATURE_DIM, SUBSETS
 from tests.support.project import REPOSITORY_ROOT
 
 VERSION3_PATH = REPOSITORY_ROOT / "tests" / "data" / "version3.h5"
+
+
+def install_copy(project, source_path, name):
+    """Copy `source_path` to the path of the corpus `name` in `project`, and return that path."""
+    project.get_path(name).parent.mkdir(parents=True, exist_ok=True)
+    return shutil.copyfile(source_path, project.get_path(name))
 
 
 def edit_dataset(path, name, change):
