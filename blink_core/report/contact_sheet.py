@@ -16,7 +16,7 @@ from blink_core.report.filmstrips import Filmstrip, read_filmstrip, select_evenl
 from blink_core.report.sample_lookup import SampleId, SampleLookup
 from blink_core.utils.files import write_file
 from blink_core.utils.intervals import find_runs
-from blink_core.validation.overview import MASKED_LANE, UNLABELLED_LANE
+from blink_core.validation.overview import MASKED_ROW, UNLABELLED_ROW
 
 _MAX_IDS = 100
 _WINDOWS_PER_VIDEO, _STILLS_PER_VIDEO = 4, 16
@@ -26,8 +26,8 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX, 0.45
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 # Each label's text and BGR colour, by precedence.
 _LABELS = {
-    MASKED_LANE: ("masked", (153, 153, 153)),
-    UNLABELLED_LANE: ("no label", (221, 221, 221)),
+    MASKED_ROW: ("masked", (153, 153, 153)),
+    UNLABELLED_ROW: ("no label", (221, 221, 221)),
     s.EYE_STATE: ("closed", (233, 180, 86)),
     s.BLINK_PRESENCE: ("blink", (0, 159, 230)),
 }
@@ -118,7 +118,7 @@ def _arrange_tiles(tiles: Sequence[np.ndarray], max_width: int, gap: int) -> np.
 def _draw_frames(strip: Filmstrip) -> Iterator[np.ndarray]:
     side = _STILL_SIDE if strip.is_still else _WINDOW_SIDE
     for crop, (number, labels) in zip(strip.crops, strip.labels.items(), strict=True):
-        names = [UNLABELLED_LANE] if strip.is_unlabelled(number) else labels
+        names = [UNLABELLED_ROW] if strip.is_unlabelled(number) else labels
         text, colour = next((_LABELS[name] for name in _LABELS if name in names), ("", _WHITE))
         lines = [strip.still_label] if strip.is_still else [f"{number} {text}", strip.format_time(number)]
         image = cv2.resize(np.ascontiguousarray(crop), (side, side), interpolation=cv2.INTER_CUBIC)

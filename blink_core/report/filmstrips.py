@@ -14,7 +14,7 @@ from blink_core.hdf5.frame_clock import FrameClock
 from blink_core.hdf5.ledger import TrackEntry
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.sample_lookup import SampleId, SampleLookup
-from blink_core.validation.overview import MASKED_LANE
+from blink_core.validation.overview import MASKED_ROW
 
 MAX_FRAMES = 45
 SHORT_STRIP_FRAMES = 21
@@ -45,7 +45,7 @@ class Filmstrip:
 
     def is_unlabelled(self, frame: int) -> bool:
         """Return whether `frame` is readable, and nobody has said if it shows a blink."""
-        return s.BLINK_PRESENCE in self.unknown_targets[frame] and MASKED_LANE not in self.labels[frame]
+        return s.BLINK_PRESENCE in self.unknown_targets[frame] and MASKED_ROW not in self.labels[frame]
 
     def format_time(self, frame: int) -> str:
         """Return when `frame` starts, or "" without a clock."""
@@ -86,7 +86,7 @@ def read_filmstrip(
     masks = {name: sample[name] == 1 for name in targets}
     first = int(np.argmax(sum(masks.values()))) - max_frames // 3 if frame is None else frame - start - max_frames // 2
     first = max(0, min(first, frame_count - max_frames))
-    masks[MASKED_LANE] = ~sample[READABLE]
+    masks[MASKED_ROW] = ~sample[READABLE]
     indices = range(first, min(first + max_frames, frame_count))
     return Filmstrip(
         split=split,
@@ -104,7 +104,7 @@ def read_filmstrip(
 
 def stretch_contrast(strip: Filmstrip) -> Filmstrip:
     """Return `strip` with the levels of its readable frames spread over 0–255. All frames share one mapping."""
-    readable = strip.crops[[MASKED_LANE not in labels for labels in strip.labels.values()]]
+    readable = strip.crops[[MASKED_ROW not in labels for labels in strip.labels.values()]]
     if not len(readable):
         return strip
     shares = np.bincount(readable.ravel(), minlength=256).cumsum() * 100 / readable.size

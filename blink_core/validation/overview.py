@@ -14,8 +14,8 @@ HISTOGRAM_BINS = 30
 _BRIGHTNESS_BINS = 256
 _ANGLES = ("yaw", "pitch", "roll")
 HISTOGRAM_RANGES = {**dict.fromkeys(s.QUALITY_SIGNALS, (0, 1)), **dict.fromkeys(_ANGLES, (-90, 90))}
-MASKED_LANE = "masked"
-UNLABELLED_LANE = "unlabelled"
+MASKED_ROW = "masked"
+UNLABELLED_ROW = "unlabelled"
 _WORST_COUNT = 4
 _STILLS_PER_BATCH = 24
 
@@ -25,7 +25,7 @@ class SampleOverview:
     histograms: dict[str, np.ndarray] = field(default_factory=dict)
     # By signal: the distance of its mean from the best value, the split and the key.
     worst_samples: dict[str, list[tuple[float, str, str]]] = field(default_factory=dict)
-    timelines: dict[str, dict[str, list[tuple[int, int]]]] = field(default_factory=dict)  # by video id and lane
+    timelines: dict[str, dict[str, list[tuple[int, int]]]] = field(default_factory=dict)  # by video id and row
     stills: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # split and key, by "closed" and "open"
     # Histograms of the brightness of negative and of positive samples, without the unlabelled ones.
     brightness: np.ndarray = field(default_factory=lambda: np.zeros((2, _BRIGHTNESS_BINS), np.int64))
@@ -40,9 +40,9 @@ class SampleOverview:
             self.histograms[name] = self.histograms.get(name, 0) + counts
         for name, samples in other.worst_samples.items():
             self.worst_samples[name] = sorted([*self.worst_samples.get(name, ()), *samples])[-_WORST_COUNT:]
-        for video_id, lanes in other.timelines.items():
-            for lane, runs in lanes.items():
-                self.timelines.setdefault(video_id, {}).setdefault(lane, []).extend(runs)
+        for video_id, timeline_rows in other.timelines.items():
+            for name, runs in timeline_rows.items():
+                self.timelines.setdefault(video_id, {}).setdefault(name, []).extend(runs)
         for label, stills in other.stills.items():
             self.stills.setdefault(label, []).extend(stills)
 
@@ -78,11 +78,11 @@ def create_overview(stack: SampleStack, spec: s.DatasetSpec, split: str) -> Samp
     unlabelled_ids = (s.parse_sample_id(stack.keys[index])[0] for index in np.flatnonzero(~is_labelled))
     overview.unlabelled_counts = dict(Counter(unlabelled_ids))
     if spec.is_video:
-        lanes = {name: stack.get_frame_values(name) == 1 for name in spec.target_keys}
+        masks = {name: stack.get_frame_values(name) == 1 for name in spec.target_keys}
         is_unlabelled = readable & ~stack.get_frame_values(get_mask_name(get_positive_target(spec)))
-        lanes |= {READABLE: readable, MASKED_LANE: ~readable, UNLABELLED_LANE: is_unlabelled}
+        masks |= {READABLE: readable, MASKED_ROW: ~readable, UNLABELLED_ROW: is_unlabelled}
         for video_id, rows, _ in stack.iterate_eyes():
-            runs = {lane: find_runs(stack.frame_numbers[rows][mask[rows]]) for lane, mask in lanes.items()}
+            runs = {name: find_runs(stack.frame_numbers[rows][mask[rows]]) for name, mask in masks.items()}
             overview.merge_overview(SampleOverview(timelines={video_id: runs}))
     else:
         for label, mask in (("closed", stack.is_positive), ("open", ~stack.is_positive & is_labelled)):
