@@ -95,6 +95,11 @@ def _select_primary_track(recording: Recording, faces: VideoFaces) -> FaceTrack:
     )
 
 
+def find_selection(config: CorpusConfig, key: str) -> TrackSelection | None:
+    """Return the entry of select_faces in `config` for the recording `key`, or None."""
+    return next((selection for name, selection in config.select_faces.items() if normalize_name(name) == key), None)
+
+
 def select_faces(recording: Recording, faces: VideoFaces, config: CorpusConfig) -> dict[str, FaceTrack]:
     """Return the tracks of `faces` in `recording` that `config` selects, by video id, in the order of the people."""
     key = recording.key
@@ -104,9 +109,9 @@ def select_faces(recording: Recording, faces: VideoFaces, config: CorpusConfig) 
             "upright, with its eyes at least 1/70 of the frame's longer side apart. Rotate or crop the video, or "
             f"exclude {key}."
         )
-    for name, selection in config.select_faces.items():
-        if normalize_name(name) == key:
-            return _join_selection(key, selection, faces)
+    selection = find_selection(config, key)
+    if selection is not None:
+        return _join_selection(key, selection, faces)
     if config.faces == "all":
         return _name_people(key, faces.tracks)
     return {key: _select_primary_track(recording, faces)}

@@ -10,13 +10,13 @@ from blink_core import schema as s
 from blink_core.config import CorpusConfig
 from blink_core.corpora.adapters import tag
 from blink_core.corpora.annotation import Annotation, Blink, Eye, Recording, Shot, Track, Video
-from blink_core.corpora.face_selection import format_tracks, select_faces
+from blink_core.corpora.face_selection import find_selection, format_tracks, select_faces
 from blink_core.corpora.intervals.model import EyeStates, IntervalFile, IntervalSettings
 from blink_core.corpora.intervals.persons import assign_people
 from blink_core.corpora.intervals.placement import PlacedInterval, Placement, place_intervals
 from blink_core.corpora.intervals.reading import INTERVAL_SUFFIXES, SUFFIX_GROUPS, is_other_text, read_intervals
 from blink_core.corpora.intervals.references import get_references
-from blink_core.corpora.tree import VIDEO_SUFFIXES, Directory, fold_case, normalize_name, stem_of
+from blink_core.corpora.tree import VIDEO_SUFFIXES, Directory, fold_case, stem_of
 from blink_core.errors import AnnotationError, format_list
 from blink_core.face_tracks import FaceTrack, VideoFaces
 from blink_core.media.frame_rate import estimate_frame_rate
@@ -161,7 +161,7 @@ def label_faces(recording: Recording, config: CorpusConfig, faces: VideoFaces, s
         if s.EYE_STATE not in recording.lacks:
             track = _set_eye_states(track, file.eye_states if file else None)
         tracks.append(track)
-    if len(selected) < len(faces.tracks) and recording.key not in map(normalize_name, config.select_faces):
+    if len(selected) < len(faces.tracks) and find_selection(config, recording.key) is None:
         notes.append(f"only the dominant face is built. select_faces can choose among:{format_tracks(faces)}")
     times = faces.frame_edges[:-1]
     return Annotation(

@@ -77,11 +77,16 @@ class Evidence:
     matched_settings: frozenset[str]
     exhaustive_columns: frozenset[str] = frozenset()  # given as column=value, so any other cell is no blink
 
+    @cached_property
+    def blink_indices(self) -> set[int]:
+        """The indices of the events that are blinks."""
+        return {blink.index for blink in self.blinks}
+
     def describe_rule(self) -> str:
         """Return which events were taken for blinks."""
         rules = [
             f"{self.table.noun} {name!r}" + (f" = {format_names(sorted(values))}" if any(values) else "")
             for name, values in self.blink_values.items()
         ]
-        skipped_count = self.table.event_count - len({blink.index for blink in self.blinks})
+        skipped_count = self.table.event_count - len(self.blink_indices)
         return f"blinks by {' or '.join(rules)}; {skipped_count:,} other row(s) skipped" if rules else "0 rows skipped"

@@ -107,7 +107,7 @@ def _validate_agreement(evidence: Evidence, terms: Sequence[str | None]) -> None
 def _validate_no_similar_label(evidence: Evidence) -> None:
     """Raise an error if an event that is no blink has a label like one, since the default label may miss it."""
     table = evidence.table
-    blink_indices = {blink.index for blink in evidence.blinks}
+    blink_indices = evidence.blink_indices
     similar: list[str] = []
     for column in table.coded_columns:
         skipped = list_distinct(value or "x" for i, value in table.columns[column].items() if i not in blink_indices)
@@ -156,7 +156,7 @@ def find_blinks(table: EventTable, settings: IntervalSettings) -> Evidence:
             return replace(evidence, blink_values=blink_free_columns)
         _validate_only_blinks(table, settings.label)
         return replace(evidence, blinks=[BlinkEvent(index) for index in range(table.event_count)])
-    terms: list[str | None] = [term.rpartition("=")[2].strip() for term in settings.label_terms] or [None]
+    terms: list[str | None] = [*settings.label_values] or [None]
     evidence = replace(evidence, blinks=_list_blinks(table, evidence.blink_values, terms))
     if not evidence.exhaustive_columns:
         _validate_agreement(evidence, terms)

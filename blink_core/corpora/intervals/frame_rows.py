@@ -48,7 +48,7 @@ def _find_unlabelled_rows(evidence: Evidence) -> set[int]:
 
 
 def _validate_repetitions(table: TableRows, frames: list[int], evidence: Evidence) -> None:
-    blink_indices = {blink.index for blink in evidence.blinks}
+    blink_indices = evidence.blink_indices
     first_indices: dict[tuple[object, ...], int] = {}
     for index, (row, frame) in enumerate(zip(table.rows, frames, strict=True)):
         first_index = first_indices.setdefault((frame, table.get_person(row), table.get_eye(row)), index)

@@ -60,7 +60,7 @@ class _Task(msgspec.Struct):
         return [value for value in self.data.values() if isinstance(value, str)]
 
 
-def _create_foreign_error(path: str, content: str) -> AnnotationError:
+def _create_format_error(path: str, content: str) -> AnnotationError:
     return AnnotationError(
         f"{path} is not an export of Label Studio, the only JSON format that is read: {content}. If it has blinks, "
         "write them as CSV with the header start_frame,end_frame. Otherwise move it away from the video."
@@ -69,11 +69,11 @@ def _create_foreign_error(path: str, content: str) -> AnnotationError:
 
 def _convert_task(task: object, path: str) -> _Task:
     if not isinstance(task, dict):
-        raise _create_foreign_error(path, f"it has the value {task!r:.40} in place of a task")
+        raise _create_format_error(path, f"it has the value {task!r:.40} in place of a task")
     if isinstance(task.get("data"), dict) and "annotations" in task:
         return msgspec.convert(task, _Task, strict=False)
     if "annotations" in task or task.keys().isdisjoint(_TASK_KEYS):
-        raise _create_foreign_error(path, f"it has the keys [{format_names(task)}], not a task's data and annotations")
+        raise _create_format_error(path, f"it has the keys [{format_names(task)}], not a task's data and annotations")
     # JSON-MIN has the regions' values beside the task's data, and no annotation_id if nobody annotated it.
     values = [item for items in task.values() if isinstance(items, list) for item in items if isinstance(item, dict)]
     annotation = {"result": [{"value": value} for value in values], "created_at": task.get("created_at")}

@@ -33,6 +33,11 @@ class IntervalSettings:
         """The comma-separated parts of `label`."""
         return list_distinct(part.strip() for part in (self.label or "").split(","))
 
+    @property
+    def label_values(self) -> list[str]:
+        """Each of `label_terms`, without the column of one that is column=value."""
+        return [term.rpartition("=")[2].strip() for term in self.label_terms]
+
 
 @dataclass(frozen=True, slots=True)
 class Interval:

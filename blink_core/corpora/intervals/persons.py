@@ -1,4 +1,4 @@
-"""Ties the persons that an interval file names to the faces that are built."""
+"""Assigns the persons that an interval file names to the faces that are built."""
 
 import re
 from collections.abc import Mapping
@@ -6,9 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from blink_core.config import CorpusConfig
-from blink_core.corpora.face_selection import format_tracks
+from blink_core.corpora.face_selection import find_selection, format_tracks
 from blink_core.corpora.intervals.model import IntervalFile
-from blink_core.corpora.tree import normalize_name
 from blink_core.errors import AnnotationError, format_list
 from blink_core.face_tracks import FaceTrack, VideoFaces
 
@@ -37,10 +36,10 @@ def _validate_only_person(file: IntervalFile, face: FaceTrack, faces: VideoFaces
     for person in file.people:
         number = _parse_track_number(person, len(faces.tracks))
         if number is None:
-            is_tied = is_chosen or all(_contains_track(face, track) for track in faces.tracks)
+            is_built_face = is_chosen or all(_contains_track(face, track) for track in faces.tracks)
         else:
-            is_tied = number < len(faces.tracks) and _contains_track(face, faces.tracks[number])
-        if not is_tied:
+            is_built_face = number < len(faces.tracks) and _contains_track(face, faces.tracks[number])
+        if not is_built_face:
             raise AnnotationError(
                 f"{file.path} has the blinks of the person {person!r}, who may not be the face that is built. Choose "
                 f"that person's track with select_faces, or correct the person to its number:{format_tracks(faces)}"
@@ -56,7 +55,7 @@ def assign_people(
     """
     video_ids = list(selected)
     if len(video_ids) == 1:
-        is_chosen = key in map(normalize_name, config.select_faces)
+        is_chosen = find_selection(config, key) is not None
         is_listed_person = is_chosen and video_ids != [key] and all(_parse_track_number(p, 1) == 0 for p in file.people)
         if not is_listed_person:
             _validate_only_person(file, selected[video_ids[0]], faces, is_chosen)

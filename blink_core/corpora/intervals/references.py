@@ -14,7 +14,7 @@ def get_references(file: IntervalFile) -> LabelReferences:
     return LabelReferences(file.media_names, tuple(sorted(file.matched_settings)), file.is_export)
 
 
-def _measure_fit(media_name: str, recording: Recording) -> float:
+def _measure_name_similarity(media_name: str, recording: Recording) -> float:
     return max(measure_similarity(media_name, name) for name in (recording.key, *recording.media))
 
 
@@ -31,8 +31,8 @@ def _find_misplaced_files(recordings: Sequence[Recording], references: Mapping[s
         owners = {}
         for name in references[recording.key].media_names:
             candidates = [recordings_by_name[key] for key in list_lookup_keys(name) if key in recordings_by_name]
-            owner = max([recording, *candidates], key=lambda other: _measure_fit(name, other))
-            if _measure_fit(name, owner):
+            owner = max([recording, *candidates], key=lambda other: _measure_name_similarity(name, other))
+            if _measure_name_similarity(name, owner):
                 owners[owner.key] = name
         if owners and recording.key not in owners:
             key, name = next(iter(owners.items()))

@@ -38,7 +38,7 @@ def _validate_kinds_are_known(evidence: Evidence, rows: list[Row]) -> None:
     columns = list(evidence.blink_values)
     if not columns or evidence.exhaustive_columns:
         return
-    blink_indices = {blink.index for blink in evidence.blinks}
+    blink_indices = evidence.blink_indices
     # A column that has a value beside every blink, such as a trial's name, is no code.
     other_codes = [
         table.columns[name]

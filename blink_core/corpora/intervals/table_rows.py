@@ -57,8 +57,8 @@ class TableRows:
         rows = _select_video_rows(sheet.rows, video_column, path) if video_column else sheet.rows
         eye_column = _find_column(rows, EYE_COLUMNS, ignored)
         eye_values = {row.cells[eye_column] for row in rows} if eye_column else set()
-        terms = [term.rpartition("=")[2] for term in settings.label_terms]
-        if any(is_match(value, term) for value in eye_values for term in (None, *terms)):
+        terms = (None, *settings.label_values)
+        if any(is_match(value, term) for value in eye_values for term in terms):
             eye_column = ""  # it says what the eyes do, not which one does it
         return cls(path, sheet, rows, ignored, video_column, eye_column, _find_column(rows, PERSON_COLUMNS, ignored))
 
