@@ -5,11 +5,11 @@ from typing import Any
 
 import dagster as dg
 
-from blink_assets.check_history import EXAMINED_FILE, EXAMINED_KEY, find_build_failure
+from blink_assets.check_history import EXAMINED_FILE, EXAMINED_KEY, create_raw_failure, find_build_failure
 from blink_assets.graph import CORPUS_FILE, SPLITS, CorpusGraph
 from blink_assets.metadata import create_check_fields
-from blink_assets.session import BuildSession, BuildState
-from blink_assets.steps import enter_step
+from blink_assets.session import BuildState
+from blink_assets.steps import Session, enter_step
 from blink_core.pipeline.status import get_status
 from blink_core.store.manifest import read_manifest
 from blink_core.store.verification import validate_corpus
@@ -18,7 +18,6 @@ from blink_core.validation.results import RAW_INVENTORY, SCHEMA_DRIFT, CheckResu
 from blink_core.validation.runner import ValidationReport, list_checks
 
 type CheckFields = dict[str, dict[str, Any]]  # the arguments of `AssetCheckResult`, by check name
-Session = dg.ResourceParam[BuildSession]
 
 
 def _convert_report(context: dg.AssetCheckExecutionContext, state: BuildState, report: ValidationReport) -> CheckFields:
@@ -64,14 +63,13 @@ def _examine_without_splits(
 ) -> CheckFields:
     """Return the results for `splits` of `graph` in a run that has not written all three.
 
-    The installed file stands for them, but it does not clear an error in inputs that it was not built from.
+    The installed file is checked instead, but that does not clear an error in inputs that it was not built from.
     """
     root = state.corpus.root
     status = get_status(root, graph.name, update_cache=True)
     failures = {} if status.is_up_to_date else _repeat_build_failures(context.instance, graph)
     if status.error:
-        error = CheckResult(RAW_INVENTORY, False, "error", root.relativize_paths(status.error))
-        failures[RAW_INVENTORY] = create_check_fields(error)
+        failures[RAW_INVENTORY] = create_check_fields(create_raw_failure(root, status.error))
     if not status.has_file and (failures or state.split_files):
         context.log.info("Checks are skipped: they need all three splits, or an installed file.")
         return failures

@@ -26,7 +26,7 @@ from blink_assets.instance_api import get_data_version, has_active_backfill
 from blink_assets.metadata import create_column_schema, create_file_metadata, create_preview
 from blink_assets.partitions import OBSOLETE_METADATA, update_partitions
 from blink_assets.session import BuildSession, BuildState
-from blink_assets.steps import StageRunner, ensure_input_version, ensure_plan, enter_step
+from blink_assets.steps import Session, StageRunner, ensure_input_version, ensure_plan, enter_step
 from blink_assets.synchronization import GraphSynchronizer
 from blink_core.corpora.corpus import Corpus
 from blink_core.corpora.spec import derive_spec, get_diagnostics, needs_measured_fps
@@ -47,7 +47,6 @@ warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 type Context = dg.AssetExecutionContext
 type Result = dg.MaterializeResult[Any]
-Session = dg.ResourceParam[BuildSession]
 
 
 class AssetFactory:

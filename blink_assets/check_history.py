@@ -21,12 +21,16 @@ def record_result(instance: dg.DagsterInstance, asset_key: dg.AssetKey, result: 
         instance.report_runless_asset_event(dg.AssetCheckEvaluation(asset_key, **create_check_fields(result, remedy)))
 
 
+def create_raw_failure(root: ProjectPaths, message: str) -> CheckResult:
+    """Return the error of `raw_inventory` with `message`, whose paths become relative to `root`."""
+    return CheckResult(RAW_INVENTORY, False, "error", root.relativize_paths(message))
+
+
 def record_raw_failure(
     instance: dg.DagsterInstance, root: ProjectPaths, graph: CorpusGraph, message: str, remedy: str = ""
 ) -> None:
     """Fail `raw_inventory` of `graph` under `root` with `message` and `remedy`, for a build that stops before it."""
-    result = CheckResult(RAW_INVENTORY, False, "error", root.relativize_paths(message))
-    record_result(instance, graph.get_key(SPLITS), result, remedy)
+    record_result(instance, graph.get_key(SPLITS), create_raw_failure(root, message), remedy)
 
 
 def find_build_failure(instance: dg.DagsterInstance, graph: CorpusGraph, check: str) -> dg.AssetCheckEvaluation | None:

@@ -13,7 +13,7 @@ from blink_assets.instance_api import get_process_tags, list_unfinished_runs
 from blink_assets.resources import RESOURCE_KEY, create_run_config, format_launch_settings
 from blink_assets.run_warnings import log_check_warnings
 from blink_assets.session import BuildSession
-from blink_assets.steps import enter_step
+from blink_assets.steps import Session, enter_step
 from blink_core.corpora.corpus import Corpus
 from blink_core.errors import RecordingsFailedError
 from blink_core.paths import ProjectPaths
@@ -80,7 +80,7 @@ def _create_stage_op(graph: CorpusGraph, stage: str) -> dg.OpDefinition:
     is_first, is_last = (stage == list(STAGE_ASSETS)[index] for index in (0, -1))
 
     @dg.op(name=f"{graph.name}__{stage}", ins={} if is_first else {"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing))
-    def execute_stage(context: dg.OpExecutionContext, builds: dg.ResourceParam[BuildSession]) -> None:
+    def execute_stage(context: dg.OpExecutionContext, builds: Session) -> None:
         with enter_step(context, builds, graph):
             context.log.info(f"Running {graph.get_job_name(stage)}, which has its own page under Runs.")
             run_stage(context.instance, builds, graph, stage, STAGE_ASSETS[stage])

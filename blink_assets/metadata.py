@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from blink_assets.graph import REPORT, SPLITS, CorpusGraph
-from blink_core.errors import split_entries
+from blink_core.errors import split_entries, truncate_entries
 from blink_core.fields import get_fields
 from blink_core.hdf5.reader import CorpusFile
 from blink_core.report.filmstrips import encode_crops, find_blink_windows, read_filmstrip, select_evenly
@@ -79,12 +79,8 @@ def create_preview(path: Path, report: ValidationReport) -> dict[str, Any]:
     return {"crops": dg.MetadataValue.md(f"![crops]({encode_crops(crops)})\n\n{escape_markdown(caption)}")}
 
 
-def _truncate_entries(entries: list[str], max_count: int, hint: str) -> list[str]:
-    """Return the lines of the first `max_count` of `entries`, and a line with the count of the rest and `hint`."""
-    lines = [line.strip() for entry in entries[:max_count] for line in entry.split("\n")]
-    if len(entries) > max_count:
-        lines.append(f"… and {len(entries) - max_count:,} more{hint}.")
-    return lines
+def _list_lines(entries: list[str]) -> list[str]:
+    return [line.strip() for entry in entries for line in entry.split("\n")]
 
 
 def create_check_fields(result: CheckResult, remedy: str = "") -> dict[str, Any]:
@@ -93,12 +89,13 @@ def create_check_fields(result: CheckResult, remedy: str = "") -> dict[str, Any]
     `remedy` ends the description, also if that is truncated.
     """
     entries = split_entries(result.message)
-    description_lines = _truncate_entries(entries, _MAX_DESCRIPTION_ENTRIES, ", under details")
+    description_lines = _list_lines(truncate_entries(entries, _MAX_DESCRIPTION_ENTRIES, ", under details"))
     if remedy:
         description_lines.append(remedy)
     metadata = {}
     if len(entries) > 1:
-        details = [f"- {escape_markdown(line)}" for line in _truncate_entries(entries, _MAX_DETAIL_ENTRIES, "")]
+        detail_lines = _list_lines(truncate_entries(entries, _MAX_DETAIL_ENTRIES))
+        details = [f"- {escape_markdown(line)}" for line in detail_lines]
         metadata["details"] = dg.MetadataValue.md("\n".join(details))
     return {
         "check_name": result.check,

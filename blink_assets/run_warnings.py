@@ -1,4 +1,4 @@
-"""What a successful run must still tell its reader, in its log and in a tag that the list of runs shows."""
+"""Logs a run's overriding flags and check warnings, and adds them as tags, which the list of runs shows."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from blink_core.validation.results import CheckResult
 
 FLAGS_TAG = "blink/flags"
 WARNINGS_TAG = "blink/warnings"
-_MAX_LOGGED_LINES = 20
+_MAX_LOGGED_ENTRIES = 20
 
 type StepContext = dg.OpExecutionContext | dg.AssetExecutionContext | dg.AssetCheckExecutionContext
 
@@ -28,6 +28,6 @@ def log_check_warnings(context: StepContext, results: Sequence[CheckResult]) -> 
     """Name those of `results` that did not pass in the run of `context`."""
     warnings = [result for result in results if not result.passed]
     for result in warnings:
-        context.log.warning(f"{result.check}: {result.truncate_message(_MAX_LOGGED_LINES)}")
+        context.log.warning(f"{result.check}: {result.truncate_message(_MAX_LOGGED_ENTRIES)}")
     if warnings:
         add_run_tags(context.instance, context.run.run_id, {WARNINGS_TAG: ", ".join(item.check for item in warnings)})

@@ -18,6 +18,7 @@ from blink_core.pipeline.status import get_status
 from blink_core.utils.hashing import hash_values
 from blink_core.utils.provenance import hash_stage_source
 
+Session = dg.ResourceParam[BuildSession]
 # Runs the given assets of one stage as a nested run: (instance, session, graph, stage, assets).
 type StageRunner = Callable[[dg.DagsterInstance, BuildSession, CorpusGraph, str, tuple[str, ...]], None]
 

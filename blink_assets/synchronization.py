@@ -30,7 +30,7 @@ _UP_TO_DATE = "The corpus file is up to date."
 
 
 def _is_outdated(shown: ShownCheck, result: CheckResult) -> bool:
-    """Return whether `shown` must give way to the `result` that the installed file's build had."""
+    """Return whether `shown` must be replaced by the `result` that the installed file's build had."""
     if not shown.evaluation:
         return shown.has_execution_failed or not result.skipped
     if EXAMINED_KEY in shown.evaluation.metadata:  # it is about the same file, and more recent

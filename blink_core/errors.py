@@ -111,6 +111,13 @@ def split_entries(message: str) -> list[str]:
     return re.split(r"\n(?! {4})", message)
 
 
+def truncate_entries(entries: list[str], max_count: int, hint: str = "") -> list[str]:
+    """Return the first `max_count` of `entries`, and an entry with the count of the rest and `hint`."""
+    if len(entries) <= max_count:
+        return entries
+    return [*entries[:max_count], f"… and {len(entries) - max_count:,} more{hint}."]
+
+
 def format_missing_extra(extra: str, feature: str) -> str:
     """Return the message that `feature` requires the optional dependency group `extra`."""
     return (

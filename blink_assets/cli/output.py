@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from blink_core.validation.results import CheckResult
 
 USER_ERRORS = (BlinkError, OSError)
-_MAX_WARNING_LINES = 5
+_MAX_WARNING_ENTRIES = 5
 _SETTING_NAMES = "|".join([*BuildSettings.model_fields, *HubSettings.model_fields])
 _SETTING_PATTERN = re.compile(rf"\b(?:[Ss]et|raise) ({_SETTING_NAMES})\b( to false)?")
 
@@ -46,7 +46,7 @@ def format_warnings(results: Iterable[CheckResult]) -> list[str]:
     lines = []
     for result in results:
         if not result.passed:
-            first_line, *other_lines = result.truncate_message(_MAX_WARNING_LINES).split("\n")
+            first_line, *other_lines = result.truncate_message(_MAX_WARNING_ENTRIES).split("\n")
             lines.append(f"warning, {result.check}: {first_line}")
             lines += [f"  {line}" for line in other_lines]
     return lines

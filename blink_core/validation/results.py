@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from blink_core.errors import CheckFailedError, split_entries
+from blink_core.errors import CheckFailedError, split_entries, truncate_entries
 from blink_core.schema import BuildStats
 
 # The checks that other modules refer to.
@@ -31,11 +31,10 @@ class CheckResult(Struct, frozen=True):
     def status(self) -> str:
         return "skipped" if self.skipped else "passed" if self.passed else "FAILED" if self.is_blocking else "warning"
 
-    def truncate_message(self, max_lines: int) -> str:
-        """Return the message's first entry and at most `max_lines` further ones, each with its continuation lines."""
-        first, *rest = split_entries(self.message)
-        remainder = [f"… and {count:,} more; `blink check` lists all."] if (count := len(rest) - max_lines) > 0 else []
-        return "\n".join([first, *rest[:max_lines], *remainder])
+    def truncate_message(self, max_entries: int) -> str:
+        """Return the message's first entry and at most `max_entries` further ones."""
+        entries = split_entries(self.message)
+        return "\n".join(truncate_entries(entries, 1 + max_entries, "; `blink check` lists all"))
 
 
 def raise_for_failed_checks(results: Sequence[CheckResult], consequence: str) -> None:
