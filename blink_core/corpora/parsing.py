@@ -9,7 +9,7 @@ from blink_core.corpora.adapter_loading import get_tracking_adapter
 from blink_core.corpora.annotation import Annotation, Images, Recording, Shot, Squares, Video
 from blink_core.corpora.contract import mask_oversized_crops, validate_annotation
 from blink_core.corpora.corpus import Corpus
-from blink_core.errors import AnnotationError, MediaError, RawDataError
+from blink_core.errors import AnnotationError, MediaError, RawDataError, truncate_entries
 from blink_core.face_tracks import VideoFaces
 from blink_core.media.options import DecodeOptions
 from blink_core.media.video import probe_video
@@ -65,8 +65,7 @@ def parse_annotation(
     errors = [*annotation.invalid_records, *mask_oversized_crops(annotation, source)]
     record_count = sum(len(track.frames) for track in annotation.tracks) + len(annotation.invalid_records)
     if len(errors) > (max(1, corpus.config.max_undecodable * record_count) if corpus.is_published else 0):
-        remainder = [f"… and {count:,} more."] if (count := len(errors) - _MAX_LISTED_ERRORS) > 0 else []
-        raise AnnotationError("\n    ".join([*errors[:_MAX_LISTED_ERRORS], *remainder]))
+        raise AnnotationError("\n    ".join(truncate_entries(errors, _MAX_LISTED_ERRORS)))
     return replace(annotation, notes=(*annotation.notes, *(f"masked: {error}" for error in errors)), invalid_records=())
 
 
