@@ -16,9 +16,10 @@ run_coordinator:
     dequeue_interval_seconds: 1
     # A launch times out on a busy machine. Queue the run again, so that an unattended build is not lost.
     max_user_code_failure_retries: 30
+    # This counts from the launch, whose timeout is 60 s. With more, the late process would fail the queued run.
     user_code_failure_retry_delay: 60
 
-# Without this, the late process of a launch that timed out would mark the queued run as failed.
+# With this, the late process of a launch that timed out exits instead of reporting a failure.
 run_monitoring:
   enabled: true
   start_timeout_seconds: 3600

@@ -192,7 +192,10 @@ def test_scheduled_run_is_retried_after_its_launch_times_out(project, tmp_path):
             return any(text in entry.message for entry in instance.dagster.all_logs(run.run_id))
 
         wait_until(lambda: has_logged("re-submitting the run into the queue"), poll_interval=0.5)
-        stall_path.unlink()
         wait_until(lambda: instance.dagster.get_run_by_id(run.run_id).is_finished, 240, 0.5)
+        assert instance.dagster.get_run_by_id(run.run_id).is_success
+        # If the late process exits during the run, Dagster shows the run as failed until it has succeeded.
+        stall_path.unlink()
+        wait_until(lambda: has_logged("started after the run had already finished"), poll_interval=0.5)
         assert instance.dagster.get_run_by_id(run.run_id).is_success
     assert read_samples(project.get_path("rn30"))
